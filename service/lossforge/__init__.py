@@ -1,0 +1,1 @@
+"""Train XGBoost models on the loss a business really has, and serve them."""

@@ -1,0 +1,152 @@
+"""What a caller can ask a worker to do."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+
+from lossforge.errors import suggest
+from lossforge.schemas.base import NAME_PATTERN, Strict
+from lossforge.schemas.losses import Objective
+from lossforge.schemas.metrics import METRICS
+
+
+def _known_metric(name: str | None) -> str | None:
+    if name is not None and name.lower() not in METRICS:
+        raise ValueError(f"unknown metric {name!r}. {suggest(name, METRICS)}")
+    return name and name.lower()
+
+
+class Columns(Strict):
+    ignore: list[str] = []
+    id: list[str] = Field([], description="Not features; copied into batch output.")
+    numeric: list[str] = []
+    categorical: list[str] = []
+    date: list[str] = []
+    weight: str | None = None
+    exposure: str | None = Field(None, description="Its logarithm adds to the margin. Required at scoring.")
+    offset: str | None = Field(None, description="Adds to the margin. Required at scoring.")
+
+
+class Validation(Strict):
+    fraction: float | None = Field(None, gt=0, lt=1)
+    dataset: str | None = None
+    folds: int | None = Field(None, ge=2, le=20)
+    time: str | None = Field(None, description="Hold out the latest rows by this column.")
+    group: str | None = Field(None, description="Keep rows that share this column's value on one side.")
+    metric: str = Field("loss", description=f"What early stopping watches: {', '.join(METRICS)}.")
+    patience: int | None = Field(None, ge=1, le=100_000)
+    refit: bool | None = Field(None, description="Train again on all rows. Default true, unless `dataset` is given.")
+
+    _metric = field_validator("metric")(_known_metric)
+
+    @model_validator(mode="after")
+    def _one_scheme(self) -> Self:
+        if sum(value is not None for value in (self.fraction, self.dataset, self.folds)) > 1:
+            raise ValueError("give only one of `fraction`, `dataset` and `folds`")
+        if sum(value is not None for value in (self.time, self.group, self.dataset)) > 1:
+            raise ValueError("give only one of `time`, `group` and `dataset`")
+        return self
+
+
+class Booster(Strict):
+    """Settings left out are chosen from the data."""
+
+    rounds: int | None = Field(None, ge=1, le=20_000)
+    learning_rate: float | None = Field(None, ge=1e-6, le=1)
+    max_depth: int | None = Field(None, ge=1, le=20)
+    min_child_weight: float | None = Field(None, ge=0, le=1e12)
+    reg_lambda: float | None = Field(None, ge=0, le=1e12)
+    reg_alpha: float | None = Field(None, ge=0, le=1e12)
+    gamma: float | None = Field(None, ge=0, le=1e12)
+    subsample: float | None = Field(None, ge=1e-3, le=1)
+    colsample_bytree: float | None = Field(None, ge=1e-3, le=1)
+    colsample_bynode: float | None = Field(None, ge=1e-3, le=1)
+    max_bin: int | None = Field(None, ge=2, le=4096)
+    base_margin: float | None = Field(None, ge=-1e30, le=1e30, description="In place of the fitted intercept.")
+    monotone: dict[str, Literal[1, -1]] = {}
+
+
+Range = tuple[float, float]
+
+
+class Tune(Strict):
+    trials: int = Field(40, ge=1, le=1000)
+    seconds: float | None = Field(None, gt=0, le=604_800, description="Start no trial after this long.")
+    metric: str | None = Field(None, description="What trials are compared on. Default: the validation metric.")
+    booster: dict[str, Range] = Field({}, description="`[low, high]` for a booster setting.")
+    params: dict[str, Range] = Field({}, description="`[low, high]` for a parameter of the loss.")
+
+    _metric = field_validator("metric")(_known_metric)
+
+
+class Costs(Strict):
+    false_negative: float = Field(gt=0, le=1e15, description="Cost of a missed positive.")
+    false_positive: float = Field(gt=0, le=1e15, description="Cost of a false alarm.")
+
+
+class Threshold(Strict):
+    """How to choose, on held-out rows, the probability from which a row is labelled positive."""
+
+    costs: Costs | None = None
+    approval_rate: float | None = Field(None, gt=0, lt=1, description="Share of rows to label negative.")
+    recall: float | None = Field(None, gt=0, le=1, description="Share of positives to catch.")
+
+    @model_validator(mode="after")
+    def _one_rule(self) -> Self:
+        if sum(value is not None for value in (self.costs, self.approval_rate, self.recall)) != 1:
+            raise ValueError("give exactly one of `costs`, `approval_rate` and `recall`")
+        return self
+
+
+Segments = Annotated[list[str], Field(max_length=20, description="Columns to break the report down by.")]
+
+
+class TrainSpec(Strict):
+    kind: Literal["train"] = "train"
+    dataset: str
+    target: str
+    model: str | None = Field(None, pattern=NAME_PATTERN, description="Default: a name made from the target.")
+    objective: Objective
+    columns: Columns = Columns()
+    validation: Validation | None = Field(Validation(), description="Null: all rows, exactly `rounds` rounds.")
+    booster: Booster = Booster()
+    calibration: Literal["auto", "none"] = "auto"
+    threshold: Threshold | None = None
+    compare: bool = Field(False, description="Also train the plain loss, and report the differences.")
+    tune: Tune | None = None
+    segments: Segments = []
+    seed: int = Field(0, ge=0, lt=2**31)
+
+
+class ScoreSpec(Strict):
+    kind: Literal["score"]
+    model: str
+    dataset: str
+    keep: list[str] = []
+    reasons: int = Field(0, ge=0, le=20, description="How many top reasons to add to each row.")
+
+
+class EvaluateSpec(Strict):
+    kind: Literal["evaluate"]
+    model: str
+    dataset: str
+    segments: Segments = []
+
+
+class DriftSpec(Strict):
+    kind: Literal["drift"]
+    model: str
+    dataset: str
+
+
+def _kind(spec: Any) -> Any:
+    return spec.get("kind", "train") if isinstance(spec, dict) else getattr(spec, "kind", "train")
+
+
+JobSpec = Annotated[
+    Annotated[TrainSpec, Tag("train")]
+    | Annotated[ScoreSpec, Tag("score")]
+    | Annotated[EvaluateSpec, Tag("evaluate")]
+    | Annotated[DriftSpec, Tag("drift")],
+    Discriminator(_kind),
+]
