@@ -1,0 +1,107 @@
+"""Everything needed to score with a model and to account for it."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import numpy as np
+from pydantic import ValidationError
+
+from lossforge.bundle.archive import DamagedBundle, pack, unpack
+from lossforge.bundle.forest import NODE, Forest
+from lossforge.features import DATE_PARTS, Encoding
+from lossforge.links import Link
+from lossforge.schemas.base import Strict
+from lossforge.schemas.models import ModelCard
+
+LEVELS_SHOWN = 64
+LINKS_BY_TASK = {"regression": ("identity", "exp", "sorted"), "binary": ("sigmoid",), "multiclass": ("softmax",)}
+
+
+class Manifest(Strict):
+    card: ModelCard
+    encoding: Encoding
+    link: Link
+    base: list[float]
+
+
+@dataclass(frozen=True)
+class Bundle:
+    card: ModelCard
+    encoding: Encoding
+    link: Link
+    forest: Forest
+    report: dict[str, Any] = field(default_factory=dict)
+
+    def to_bytes(self) -> bytes:
+        manifest = Manifest(card=self.card, encoding=self.encoding, link=self.link, base=self.forest.base.tolist())
+        return pack(
+            {
+                "manifest.json": manifest.model_dump_json().encode(),
+                "report.json": json.dumps(self.report, allow_nan=False).encode(),
+                "nodes.bin": self.forest.nodes.tobytes(),
+                "roots.bin": self.forest.roots.astype("<i4").tobytes(),
+            }
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        parts = unpack(data, ("manifest.json", "report.json", "nodes.bin", "roots.bin"))
+        try:
+            manifest = Manifest.model_validate_json(parts["manifest.json"])
+            nodes, roots = np.frombuffer(parts["nodes.bin"], NODE), np.frombuffer(parts["roots.bin"], "<i4")
+            forest = Forest(nodes, roots, np.array(manifest.base, np.float64))
+            bundle = cls(manifest.card, manifest.encoding, manifest.link, forest, json.loads(parts["report.json"]))
+            bundle._check()
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise DamagedBundle(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
+        except (ValueError, RecursionError) as error:
+            raise DamagedBundle(error) from error
+        return bundle
+
+    def _check(self) -> None:
+        card, outputs = self.card, self.forest.outputs
+        self.forest.check(len(self.encoding.columns))
+        if not isinstance(self.report, dict):
+            raise ValueError("the report is not an object")
+        if card.features != [source.field for source in self.encoding.inputs]:
+            raise ValueError("the features are not the encoding's inputs")
+        added = [part for part in (card.exposure, card.offset) if part]
+        names = [part.name for part in (*card.features, *added)]
+        if not names or len(set(names)) < len(names) or any(part.type != "numeric" for part in added):
+            raise ValueError("the columns needed at scoring are none, repeated or of the wrong type")
+        classes = len(card.classes or ())
+        fits = {
+            "regression": not classes and outputs == len(card.quantiles or [0]),
+            "binary": classes == 2 and outputs == 1,
+            "multiclass": classes == outputs > 1 and len(self.link.bias) in (0, outputs),
+        }
+        if not fits[card.task] or self.link.kind not in LINKS_BY_TASK[card.task]:
+            raise ValueError("the task, classes, link and outputs disagree")
+
+    def trees(self) -> list[dict[str, Any]]:
+        """The forest as nested nodes, under the user's column names."""
+        nodes = self.forest.nodes.tolist()
+
+        def nest(index: int) -> dict[str, Any]:
+            column, left, threshold, value, gain, cover, missing_left = nodes[index]
+            if left < 0:
+                return {"value": value, "cover": cover}
+            split = self._describe_split(column, threshold, bool(missing_left))
+            return split | {"gain": gain, "cover": cover, "left": nest(left), "right": nest(left + 1)}
+
+        return [nest(root) | {"output": t % self.forest.outputs} for t, root in enumerate(self.forest.roots.tolist())]
+
+    def _describe_split(self, index: int, threshold: float, missing_left: bool) -> dict[str, Any]:
+        column = self.encoding.columns[index]
+        source = self.encoding.inputs[column.input]
+        split: dict[str, Any] = {"feature": source.field.name, "threshold": threshold + column.shift}
+        if column.kind in DATE_PARTS:
+            split["part"] = column.kind
+        elif column.kind == "lookup":
+            missing_left = column.values[-1] < threshold
+            if len(source.levels) <= LEVELS_SHOWN:
+                pairs = zip(source.levels, column.values, strict=False)
+                split["left_levels"] = [level for level, value in pairs if value < threshold]
+        return split | {"missing": "left" if missing_left else "right"}

@@ -1,0 +1,78 @@
+"""Trees as flat arrays."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lossforge.arrays import Array, Floats, Indices
+
+MAX_DEPTH = 64
+
+# A row goes to `left` when its value is below `threshold`, and to `left + 1` otherwise. A leaf has left = -1.
+NODE = np.dtype(
+    [
+        ("column", "<i4"),
+        ("left", "<i4"),
+        ("threshold", "<f4"),
+        ("value", "<f4"),
+        ("gain", "<f4"),
+        ("cover", "<f4"),
+        ("missing_left", "u1"),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Forest:
+    """Tree t starts at node roots[t] and adds to output t % len(base). Children come after their parent."""
+
+    nodes: Array
+    roots: Indices
+    base: Floats
+
+    @property
+    def outputs(self) -> int:
+        return len(self.base)
+
+    @cached_property
+    def splits(self) -> Array:
+        return self.nodes[self.nodes["left"] >= 0]
+
+    @cached_property
+    def depths(self) -> Indices:
+        """Each tree's number of levels of splits."""
+        depths = np.zeros(len(self.roots), np.int32)
+        left, trees, level = self.nodes["left"], np.arange(len(self.roots)), self.roots
+        for depth in range(1, MAX_DEPTH + 2):
+            splitting = left[level] >= 0
+            if not splitting.any():
+                break
+            trees, children = trees[splitting], left[level[splitting]]
+            depths[trees] = depth
+            trees, level = np.tile(trees, 2), np.concatenate([children, children + 1])
+        return depths
+
+    def check(self, width: int) -> None:
+        """Raise ValueError unless the kernels, which check no bounds, are safe on a matrix this wide."""
+        nodes, roots = self.nodes, self.roots.astype(np.int64)
+        if not (self.outputs and len(roots) and len(roots) % self.outputs == 0):
+            raise ValueError("the trees do not divide among the outputs")
+        ends = np.append(roots[1:], len(nodes))
+        if roots[0] != 0 or (ends <= roots).any():
+            raise ValueError("the trees' starts are out of order")
+        parents = np.flatnonzero(nodes["left"] >= 0)
+        left = nodes["left"][parents].astype(np.int64)
+        if ((left <= parents) | (left + 1 >= ends[np.searchsorted(roots, parents, "right") - 1])).any():
+            raise ValueError("a node's child lies outside its tree")
+        if (np.bincount(np.concatenate([roots, left, left + 1]), minlength=len(nodes)) != 1).any():
+            raise ValueError("a node has not exactly one parent")
+        if ((nodes["column"] < 0) | (nodes["column"] >= max(width, 1))).any() or (len(parents) and not width):
+            raise ValueError("a split uses a column that the encoding does not make")
+        numbers = [self.base, *(nodes[name] for name in ("threshold", "value", "gain", "cover"))]
+        if not all(np.isfinite(values).all() for values in numbers) or (nodes["cover"] < 0).any():
+            raise ValueError("the forest holds a number that is not finite, or a negative cover")
+        if np.maximum.reduceat(np.abs(nodes["value"]), roots).sum(dtype=np.float64) > np.finfo(np.float32).max:
+            raise ValueError("the leaves can add up to more than float32 holds")
+        if self.depths.max() > MAX_DEPTH:
+            raise ValueError(f"a tree is deeper than {MAX_DEPTH}")

@@ -1,0 +1,6 @@
+"""The frozen encoding: the only path from a table to a matrix."""
+
+from lossforge.features.encoder import Encoder, column_cells
+from lossforge.features.encoding import DATE_PARTS, Column, Encoding, Input
+
+__all__ = ["DATE_PARTS", "Column", "Encoder", "Encoding", "Input", "column_cells"]

@@ -1,0 +1,101 @@
+"""An encoding at work: typed columns to cells, and cells to a matrix."""
+
+import math
+from typing import get_args
+
+import numpy as np
+import polars as pl
+
+from lossforge.arrays import Array, Floats, Singles
+from lossforge.features.encoding import Encoding, Kind
+from lossforge.jit import compiled
+from lossforge.tables import Notes, level_keys
+
+NUMBER, NONZERO, LOOKUP, TREND, MONTH, WEEKDAY, HOUR = range(len(get_args(Kind)))
+SECONDS_A_DAY = 86_400
+FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def column_cells(values: pl.Series) -> Floats:
+    """The cells of a numeric or date column."""
+    if values.dtype == pl.Datetime:
+        return np.asarray(values.to_physical().to_numpy() / 1e6)
+    return values.to_numpy()
+
+
+class Encoder:
+    def __init__(self, encoding: Encoding) -> None:
+        self.inputs = encoding.inputs
+        self._codes = [
+            {key: code for code, key in enumerate(level_keys(pl.Series(source.levels, dtype=pl.String), source.field))}
+            if source.field.type == "categorical"
+            else None
+            for source in encoding.inputs
+        ]
+        columns = encoding.columns
+        starts = np.cumsum([0, *(len(column.values) for column in columns)])
+        kinds = get_args(Kind)
+        self._plan = np.array(
+            [(c.input, kinds.index(c.kind), starts[i], len(c.values) - 1) for i, c in enumerate(columns)], np.int64
+        ).reshape(-1, 4)
+        self._shifts = np.array([column.shift for column in columns], np.float64)
+        self._values = np.array([value for column in columns for value in column.values], np.float64)
+
+    def fill_cells(self, frame: pl.DataFrame, cells: Floats, notes: Notes) -> None:
+        """Write the frame's inputs, found by name, into the first rows of `cells`."""
+        for index, (source, codes) in enumerate(zip(self.inputs, self._codes, strict=True)):
+            values = frame.get_column(source.field.name)
+            if codes is None:
+                cells[index] = column_cells(values)
+                continue
+            # Keys are worked out once for each spelling, not once for each row.
+            spellings = values.drop_nulls().unique(maintain_order=True)
+            found = np.array([codes.get(key, np.nan) for key in level_keys(spellings, source.field)], np.float64)
+            position = values.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32).fill_null(len(spellings))
+            cells[index] = np.append(found, np.nan)[position.to_numpy()]
+            if (unseen := np.isnan(found)).any():
+                count = int(np.isnan(cells[index]).sum()) - values.null_count()
+                notes.add(source.field.name, "unseen", count, spellings.filter(unseen).head(5).to_list())
+
+    def matrix(self, cells: Floats) -> Singles:
+        """[inputs, rows] to [rows, columns], laid out column by column."""
+        return _encode(cells, self._plan, self._shifts, self._values).T
+
+
+@compiled
+def _month(days: int) -> int:
+    """The month of a day since 1970, counting 400-year eras whose years start in March."""
+    day_of_era = (days + 719_468) % 146_097
+    year_of_era = (day_of_era - day_of_era // 1460 + day_of_era // 36_524 - day_of_era // 146_096) // 365
+    day_of_year = day_of_era - (365 * year_of_era + year_of_era // 4 - year_of_era // 100)
+    return ((5 * day_of_year + 2) // 153 + 2) % 12 + 1
+
+
+@compiled
+def _encode(cells: Floats, plan: Array, shifts: Floats, values: Floats) -> Singles:
+    rows = cells.shape[1]
+    matrix = np.empty((len(plan), rows), np.float32)
+    for column in range(len(plan)):
+        source, kind, start, levels = plan[column, 0], plan[column, 1], plan[column, 2], plan[column, 3]
+        if kind in (NUMBER, TREND):
+            shift = shifts[column]
+            for row in range(rows):
+                value = cells[source, row] - shift
+                matrix[column, row] = value if abs(value) <= FLOAT32_MAX else np.nan
+            continue
+        for row in range(rows):
+            cell = cells[source, row]
+            if kind == LOOKUP:
+                value = values[start + (int(cell) if 0 <= cell < levels else levels)]
+            elif math.isnan(cell):
+                value = np.nan
+            elif kind == NONZERO:
+                value = cell if cell != 0 else np.nan
+            elif kind == MONTH:
+                value = _month(math.floor(cell / SECONDS_A_DAY))
+            elif kind == WEEKDAY:
+                value = (math.floor(cell / SECONDS_A_DAY) + 3) % 7
+            else:
+                value = cell % SECONDS_A_DAY / 3600
+            matrix[column, row] = value
+    return matrix
