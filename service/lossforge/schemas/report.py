@@ -1,0 +1,233 @@
+"""The evidence about a model. Each section's `rows` says which rows its figures came from, and which model."""
+
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from lossforge.schemas.base import Strict, Task
+from lossforge.schemas.models import Curves, Provenance
+
+
+def _null_unless_finite(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+Figure = Annotated[float | None, BeforeValidator(_null_unless_finite)]
+Figures = dict[str, Figure]
+Outcome = Literal["better", "worse", "unclear"]
+
+
+class Section(Strict):
+    rows: str
+
+
+class Summary(Section):
+    metrics: Figures
+
+
+class Line(Strict):
+    x: list[Figure]
+    y: list[Figure]
+
+
+class Curve(Section, Line):
+    pass
+
+
+class Lorenz(Curve):
+    """Share of the exposure (x) against share of the actual total (y), from the lowest predicted rate up."""
+
+    plain: Line | None = None
+
+
+class Band(Strict):
+    """Some rows' actual and expected values, for each row or, with exposure, for each unit of it."""
+
+    label: str
+    count: int
+    size: Figure = Field(description="The sum of weight times exposure.")
+    actual: Figure
+    standard_error: Figure = Field(description="Of `actual`.")
+    expected: Figure
+    actual_to_expected: Figure
+
+
+class Decile(Band):
+    lowest: Figure
+    highest: Figure
+    lift: Figure
+    captured: Figure = Field(description="The share of the actual total in this band and those above it.")
+
+
+class Deciles(Section):
+    bands: list[Decile]
+
+
+class Calibration(Section):
+    bands: list[Band]
+    mean_gap: Figure
+
+
+class Segment(Band):
+    metrics: Figures
+
+
+class Segments(Section):
+    column: str
+    bands: list[Segment]
+
+
+class ClassFigures(Strict):
+    label: str
+    count: int
+    share: Figure
+    mean_probability: Figure
+    precision: Figure
+    recall: Figure
+    f1: Figure
+
+
+class Confusion(Section):
+    matrix: list[list[Figure]] = Field(description="Summed weight, by actual class and then by served label.")
+    classes: list[ClassFigures]
+
+
+class ChosenThreshold(Section):
+    value: float
+    rule: str
+    break_even: Figure = Field(None, description="What the costs imply for exact probabilities.")
+
+
+class Residuals(Section):
+    """Actual minus predicted, so that late is positive."""
+
+    percentiles: Figures
+    edges: list[Figure]
+    shares: list[Figure]
+
+
+class QuantileFigures(Strict):
+    level: float
+    coverage: Figure
+    pinball: Figure
+
+
+class Quantiles(Section):
+    levels: list[QuantileFigures]
+
+
+class Difference(Strict):
+    model: Figure
+    plain: Figure
+    difference: Figure
+    low: Figure
+    high: Figure
+    outcome: Outcome | None = Field(description="Null where neither direction is better, or a figure is undefined.")
+
+
+class LiftBand(Band):
+    plain: Figure
+
+
+class Comparison(Section):
+    plain_loss: str
+    helped: bool
+    verdict: str
+    decided_by: str | None
+    method: str
+    differences: dict[str, Difference]
+    double_lift: list[LiftBand] = []
+
+
+class FeatureImportance(Strict):
+    feature: str
+    share: Figure
+    mean_contribution: Figure = Field(description="Mean absolute TreeSHAP contribution to the margin.")
+    gain_share: Figure
+    splits: int
+
+
+class Importance(Section):
+    method: Literal["treeshap", "gain"]
+    features: list[FeatureImportance]
+
+
+class Leak(Section):
+    feature: str
+    explained: float
+    message: str
+
+
+class Histogram(Strict):
+    """Numbers fall in (edge, next edge]; `levels` are followed by all other levels. The last share is for missing."""
+
+    name: str
+    edges: list[float] = []
+    levels: list[str] = []
+    shares: list[float]
+
+
+class DriftReference(Section):
+    count: int = Field(gt=0)
+    features: list[Histogram]
+    scores: list[Histogram] = Field(min_length=1)
+
+
+class DriftBin(Strict):
+    label: str
+    training: float
+    current: float
+
+
+class Shift(Strict):
+    name: str
+    psi: float
+    noise: float = Field(description="The PSI that chance alone passes one time in a hundred.")
+    level: Literal["stable", "moderate", "large"]
+    bins: list[DriftBin]
+
+
+class Drift(Section):
+    reference_rows: str
+    score: Shift
+    features: list[Shift]
+    warnings: list[str] = []
+
+
+class Evaluation(Summary):
+    """What can be said from labelled rows. A section that does not apply is null."""
+
+    task: Task
+    target: str
+    count: int
+    headline: list[str] = Field(description="The metrics to read first.")
+    confusion: Confusion | None = None
+    roc: Curve | None = None
+    precision_recall: Curve | None = None
+    calibration: Calibration | None = None
+    deciles: Deciles | None = None
+    lorenz: Lorenz | None = None
+    residuals: Residuals | None = None
+    quantiles: Quantiles | None = None
+    segments: list[Segments] = []
+    warnings: list[str] = []
+
+
+class EvaluationResult(Evaluation):
+    data_sha256: str
+    drift: Drift | None
+
+
+class Report(Evaluation):
+    held_out: bool
+    training: Summary
+    threshold: ChosenThreshold | None
+    comparison: Comparison | None
+    importance: Importance
+    leaks: list[Leak]
+    curves: Curves | None
+    tuning: dict[str, Any] | None
+    provenance: Provenance
+    spec: dict[str, Any]
+    drift_reference: DriftReference
