@@ -1,20 +1,85 @@
 """Settings, read from `LOSSFORGE_*` environment variables."""
 
+import base64
 from pathlib import Path
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from lossforge.cpu import usable_cpus
+from lossforge.errors import InvalidInput
 from lossforge.limits import Limits
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="LOSSFORGE_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="LOSSFORGE_", env_ignore_empty=True, hide_input_in_errors=True)
 
     data_dir: Path = Path.home() / ".lossforge"
-    database_url: str | None = None
-    redis_url: str | None = None
+    database_url: str | None = Field(None, repr=False)
+    redis_url: str | None = Field(None, repr=False)
     blob_url: str | None = None
     dask_url: str | None = None
-    admin_key: str | None = None
+    admin_key: str | None = Field(None, repr=False)
     limits: Limits = Field(default_factory=Limits)
+
+    threads: int = Field(default_factory=usable_cpus, ge=1)
+    scorer_cache_bytes: int = Field(2**30, ge=1)
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+
+    key_requests_per_second: float = Field(50_000, gt=0)
+    key_queued_jobs: int = Field(1000, ge=1)
+
+    lease_seconds: float = Field(8, ge=1)
+    checkpoint_seconds: float = Field(20, gt=0)
+    drain_seconds: float = Field(25, ge=0)
+    sweep_seconds: float = Field(60, gt=0)
+    job_attempts: int = Field(3, ge=1)
+    job_seconds: float = Field(24 * 3600, gt=0)
+    job_memory_bytes: int | None = Field(None, ge=1)
+
+    webhook_hosts: Annotated[list[str], NoDecode] = []
+    webhook_secret: str | None = Field(None, repr=False)
+    webhook_retry_seconds: float = Field(5, gt=0)
+
+    @property
+    def scratch_dir(self) -> Path:
+        return self.data_dir / "scratch"
+
+    @property
+    def webhook_key(self) -> bytes:
+        return base64.b64decode((self.webhook_secret or "").removeprefix("whsec_"), validate=True)
+
+    @field_validator("data_dir")
+    @classmethod
+    def _absolute(cls, path: Path) -> Path:
+        return path.expanduser().absolute()
+
+    @field_validator("webhook_hosts", mode="before")
+    @classmethod
+    def _split(cls, hosts: Any) -> Any:
+        return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
+
+    @model_validator(mode="after")
+    def _webhooks_are_signed(self) -> Self:
+        try:
+            usable = len(self.webhook_key) >= 24
+        except ValueError:
+            usable = False
+        if self.webhook_hosts and not usable:
+            raise ValueError(
+                "LOSSFORGE_WEBHOOK_HOSTS needs LOSSFORGE_WEBHOOK_SECRET: `whsec_` and then at least 24 random bytes "
+                "in base64, such as `openssl rand -base64 32` prints"
+            )
+        return self
+
+
+def read_settings() -> Settings:
+    """The environment's settings, or an error that names the variable at fault."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        first = error.errors()[0]
+        prefix = "LOSSFORGE_MAX_" if error.title == Limits.__name__ else "LOSSFORGE_"
+        where = f"{prefix}{str(first['loc'][0]).upper()}: " if first["loc"] else ""
+        raise InvalidInput(where + first["msg"].removeprefix("Value error, ")) from None

@@ -101,7 +101,11 @@ class Threshold(Strict):
 Segments = Annotated[list[str], Field(max_length=20, description="Columns to break the report down by.")]
 
 
-class TrainSpec(Strict):
+class _Spec(Strict):
+    webhook: str | None = Field(None, max_length=2000, description="A URL to call when the job ends.")
+
+
+class TrainSpec(_Spec):
     kind: Literal["train"] = "train"
     dataset: str
     target: str
@@ -118,22 +122,23 @@ class TrainSpec(Strict):
     seed: int = Field(0, ge=0, lt=2**31)
 
 
-class ScoreSpec(Strict):
+class ScoreSpec(_Spec):
     kind: Literal["score"]
     model: str
     dataset: str
     keep: list[str] = []
     reasons: int = Field(0, ge=0, le=20, description="How many top reasons to add to each row.")
+    format: Literal["csv", "parquet", "arrow"] = "csv"
 
 
-class EvaluateSpec(Strict):
+class EvaluateSpec(_Spec):
     kind: Literal["evaluate"]
     model: str
     dataset: str
     segments: Segments = []
 
 
-class DriftSpec(Strict):
+class DriftSpec(_Spec):
     kind: Literal["drift"]
     model: str
     dataset: str

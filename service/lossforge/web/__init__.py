@@ -1,0 +1,1 @@
+"""HTTP plumbing shared by the service and the bundle server: errors, request bodies, logs and metrics."""
