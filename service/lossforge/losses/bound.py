@@ -1,0 +1,92 @@
+"""A loss with values for its parameters."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+
+from lossforge.arrays import Floats
+from lossforge.errors import InvalidInput, suggest
+from lossforge.losses.definition import Loss
+from lossforge.losses.derivatives import Arguments, Formula, derive
+from lossforge.losses.multiclass import spread_over_classes, true_class_odds
+from lossforge.schemas.losses import ParamValue
+
+# Row values for each name in the formula that stands for a column.
+Columns = Mapping[str, Floats]
+
+
+@dataclass(frozen=True)
+class BoundLoss:
+    definition: Loss
+    params: Mapping[str, ParamValue]
+    column_names: Mapping[str, str] = field(default_factory=dict)  # by the name that the formula uses
+
+    @property
+    def formula(self) -> Formula:
+        return derive(self.definition.formula, self.definition.task != "regression")
+
+    def named(self, kind: str) -> list[str]:
+        return [param.name for param in self.definition.params if param.kind == kind]
+
+    @property
+    def quantiles(self) -> list[float] | None:
+        levels = [np.atleast_1d(np.asarray(self.params[name])).tolist() for name in self.named("levels")]
+        return levels[0] if levels else None
+
+    def with_params(self, changes: Mapping[str, ParamValue]) -> Self:
+        return replace(self, params={**self.params, **changes})
+
+    def fitted_to(self, label: Floats, classes: list[str] | None, weight: Floats | None = None) -> Self:
+        """Turn `auto` widths and class weights into numbers."""
+        changes: dict[str, ParamValue] = {
+            name: self.definition.auto_width(label) for name in self.named("width") if self.params[name] == "auto"
+        }
+        for name in self.named("class_weights"):
+            changes[name] = _class_weights(self.params[name], label, classes or [], weight)
+        return self.with_params(changes)
+
+    def arguments(self, label: Floats, columns: Columns, output: int = 0) -> Arguments:
+        """A number, or a value for each row, for every name in the formula."""
+        arguments: dict[str, float | Floats] = dict(columns)
+        for name, value in self.params.items():
+            if isinstance(value, list):
+                by_class = self.definition.task == "multiclass"
+                arguments[name] = np.array(value)[label.astype(np.intp)] if by_class else value[output]
+            elif isinstance(value, int | float):
+                arguments[name] = float(value)
+        return arguments
+
+    def values(self, label: Floats, margins: Floats, columns: Columns) -> Floats:
+        """Each row's loss, for margins [rows, outputs]. Over several quantiles, their mean."""
+        if self.definition.task == "multiclass":
+            odds, _ = true_class_odds(label, margins.T)
+            return self.formula.value(np.ones(len(label)), odds, self.arguments(label, columns))
+        each = [self.formula.value(label, z, self.arguments(label, columns, k)) for k, z in enumerate(margins.T)]
+        return each[0] if len(each) == 1 else np.asarray(np.mean(each, axis=0))
+
+    def slopes(self, label: Floats, margins: Floats, columns: Columns) -> tuple[Floats, Floats]:
+        """The true gradient and Hessian, each [rows, outputs]. Each quantile has those of its own loss."""
+        if self.definition.task == "multiclass":
+            odds, shares = true_class_odds(label, margins.T)
+            in_odds = self.formula.slopes(np.ones(len(label)), odds, self.arguments(label, columns))
+            gradients, hessians = spread_over_classes(label, shares, *in_odds)
+            return gradients.T, hessians.T
+        each = [self.formula.slopes(label, z, self.arguments(label, columns, k)) for k, z in enumerate(margins.T)]
+        return np.stack([g for g, _ in each], axis=1), np.stack([h for _, h in each], axis=1)
+
+
+def _class_weights(given: ParamValue, label: Floats, classes: list[str], weight: Floats | None) -> list[float]:
+    param = "objective.params.class_weights"
+    if isinstance(given, list):
+        if len(given) != len(classes):
+            raise InvalidInput(f"class_weights has {len(given)} values for {len(classes)} classes.", param)
+        return given
+    if isinstance(given, dict):
+        by_key = {name.strip().casefold(): value for name, value in given.items()}
+        if unknown := sorted(by_key.keys() - {name.casefold() for name in classes}):
+            raise InvalidInput(f"class_weights names {unknown[0]!r}, no class. {suggest(unknown[0], classes)}", param)
+        return [by_key.get(name.casefold(), 1.0) for name in classes]
+    totals = np.bincount(label.astype(np.intp), weight, len(classes))
+    return [float(totals.mean() / total) if total else 1.0 for total in totals]

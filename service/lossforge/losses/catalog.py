@@ -1,0 +1,226 @@
+"""The built-in losses. An entry here is all that a one-margin loss needs, tests included.
+
+y is the label, z the margin, and pt the probability that the margins give the true class.
+"""
+
+import numpy as np
+
+from lossforge.losses.definition import Domain, Loss, cost, flag, number, spread, width
+from lossforge.schemas.losses import ParamInfo
+
+TWO_CLASSES = Domain("two classes")
+CLASSES = Domain("two or more classes")
+NOT_NEGATIVE = Domain("numbers from 0 up", above=0, inclusive=True)
+
+UNDER = number("under", 10, "Weight of a prediction that is too low.")
+OVER = number("over", 1, "Weight of a prediction that is too high.")
+GAMMA = number("gamma", 2, "How fast easy rows fade; 0 is plain cross-entropy.", 0, 10)
+DELTA = width("delta", "The error at which the loss turns from squared to linear.")
+CLASS_WEIGHTS = ParamInfo(
+    name="class_weights",
+    kind="class_weights",
+    default={},
+    description="A weight by class name (1 for those left out), a list in class order, or `balanced`.",
+    minimum=1e-9,
+    maximum=1e9,
+)
+HUBER = "where(abs(z - y) <= delta, (z - y)**2 / 2, delta * (abs(z - y) - delta / 2))"
+ALIKE = "Too high and too low alike"
+
+_LOSSES = (
+    Loss(
+        "logistic",
+        "-log(pt)",
+        "binary",
+        "logit",
+        use="Two classes, when the probability is what matters. The baseline for the other two-class losses.",
+        punishes="Confident mistakes, in either class alike.",
+        domain=TWO_CLASSES,
+    ),
+    Loss(
+        "weighted_cross_entropy",
+        "-where(y > 0, positive_weight, 1) * log(pt)",
+        "binary",
+        "logit",
+        use="A rare positive class, such as defaults, where a miss costs a fixed multiple of a false alarm.",
+        punishes="Missed positives, `positive_weight` times more than false alarms.",
+        params=(number("positive_weight", 10, "Weight of a positive row."),),
+        domain=TWO_CLASSES,
+    ),
+    Loss(
+        "focal",
+        "-where(y > 0, alpha, 1 - alpha) * (1 - pt)**gamma * log(pt)",
+        "binary",
+        "logit",
+        use="Two classes where most rows are easy, and the few hard ones decide the result.",
+        punishes="Hard rows far more than easy ones; with `alpha` under 0.5, false alarms more than misses.",
+        params=(number("alpha", 0.25, "Weight of positives; negatives get 1 - alpha.", 0, 1, exclusive=True), GAMMA),
+        domain=TWO_CLASSES,
+    ),
+    Loss(
+        "cost_sensitive",
+        "-where(y > 0, false_negative, false_positive) * log(pt)",
+        "binary",
+        "logit",
+        use="Fraud and lending, where each mistake has a price, which may differ from row to row.",
+        punishes="Whichever mistake costs more on that row.",
+        params=(
+            cost("false_negative", 5, "Cost of a missed positive."),
+            cost("false_positive", 1, "Cost of a false alarm."),
+        ),
+        domain=TWO_CLASSES,
+    ),
+    Loss(
+        "squared",
+        "(z - y)**2",
+        "regression",
+        "identity",
+        use="The mean of a target without wild outliers. The baseline for the other regression losses.",
+        punishes=f"{ALIKE}; large errors far more than small ones.",
+    ),
+    Loss(
+        "asymmetric_squared",
+        "where(z <= y, under, over) * (z - y)**2 / where(relative, y + 1, 1)",
+        "regression",
+        "identity",
+        use="Delivery times and stock levels, where falling short is worse than overshooting.",
+        punishes="By default, a prediction that is too low, ten times more than one too high.",
+        params=(UNDER, OVER, flag("relative", "Divide by y + 1, so that an error counts less on a large target.")),
+        domain=Domain("any number, or above -1 with `relative`", above=-1, flag="relative"),
+    ),
+    Loss(
+        "absolute",
+        "abs(z - y)",
+        "regression",
+        "identity",
+        use="The median, or the least mean absolute error.",
+        punishes=f"{ALIKE}, in proportion to the error.",
+    ),
+    Loss(
+        "fair",
+        "c**2 * (abs(z - y) / c - log1p(abs(z - y) / c))",
+        "regression",
+        "identity",
+        use="A smooth absolute error for heavy-tailed targets, such as claim sizes.",
+        punishes=f"{ALIKE}; outliers only in proportion.",
+        params=(width("c", "The error at which the loss is half way from squared to linear."),),
+    ),
+    Loss(
+        "pseudo_huber",
+        "delta**2 * (sqrt(1 + ((z - y) / delta)**2) - 1)",
+        "regression",
+        "identity",
+        use="A smooth absolute error that turns linear sooner than the fair loss.",
+        punishes=f"{ALIKE}; outliers only in proportion.",
+        params=(DELTA,),
+    ),
+    Loss(
+        "log_cosh",
+        "scale**2 * log(cosh((z - y) / scale)) / where(relative, y, 1)",
+        "regression",
+        "identity",
+        use="A smooth absolute error or, with `relative`, a smooth percentage error.",
+        punishes=f"{ALIKE}; with `relative`, errors on small targets more.",
+        params=(
+            width("scale", "The error at which the loss turns from squared to linear."),
+            flag("relative", "Divide by y."),
+        ),
+        domain=Domain("any number, or above 0 with `relative`", above=0, flag="relative"),
+    ),
+    Loss(
+        "huber",
+        HUBER,
+        "regression",
+        "identity",
+        use="Squared error for ordinary rows, without letting outliers take over.",
+        punishes=f"{ALIKE}; errors past `delta` only in proportion.",
+        params=(DELTA,),
+    ),
+    Loss(
+        "asymmetric_huber",
+        f"where(z <= y, under, over) * {HUBER}",
+        "regression",
+        "identity",
+        use="Falling short is worse than overshooting, and the data has outliers.",
+        punishes="By default, a prediction that is too low, ten times more; errors past `delta` only in proportion.",
+        params=(UNDER, OVER, DELTA),
+    ),
+    Loss(
+        "linex",
+        "scale**2 * (exp(where(punish_over, z - y, y - z) / scale) - where(punish_over, z - y, y - z) / scale - 1)",
+        "regression",
+        "identity",
+        use="Safety margins: an error on one side soon becomes ruinous, and on the other is only a waste.",
+        punishes="A prediction that is too low, exponentially (too high with `punish_over`); the other side linearly.",
+        params=(
+            width("scale", "The error over which the steep side grows by a factor of e."),
+            flag("punish_over", "Make too high the steep side."),
+        ),
+        # Wide enough that the furthest outlier cannot outweigh all other rows.
+        auto_width=lambda label: max(2 * spread(label), float(np.ptp(label)) / 6),
+    ),
+    Loss(
+        "quantile",
+        "where(z <= y, level, level - 1) * (y - z)",
+        "regression",
+        "identity",
+        use="A promise that holds for a set share of rows or, with several levels, an interval.",
+        punishes="A prediction that is too low by `level`, and one too high by 1 - `level`.",
+        params=(
+            number("level", 0.5, "A level, or a list of up to 20.", 0, 1, True).model_copy(update={"kind": "levels"}),
+        ),
+    ),
+    Loss(
+        "poisson",
+        "2 * (where(y > 0, y * log(y), 0) - y * z - y + exp(z))",
+        "regression",
+        "log",
+        use="Counts, such as claims in a policy's time at risk. Name that time as the exposure.",
+        punishes="Predicting almost none where some occur.",
+        domain=NOT_NEGATIVE,
+        keeps_total=True,
+    ),
+    Loss(
+        "gamma",
+        "2 * (z - log(y) + y * exp(-z) - 1)",
+        "regression",
+        "log",
+        use="Positive amounts whose spread grows with their size, such as the cost of a claim.",
+        punishes="Relative errors; too low more than too high.",
+        domain=Domain("numbers above 0", above=0),
+        keeps_total=True,
+    ),
+    Loss(
+        "tweedie",
+        "2 * (y**(2 - power) / ((1 - power) * (2 - power)) - y * exp((1 - power) * z) / (1 - power)"
+        " + exp((2 - power) * z) / (2 - power))",
+        "regression",
+        "log",
+        use="Amounts that are often exactly zero, such as a policy's total claims.",
+        punishes="Too low more than too high, between Poisson and gamma.",
+        params=(number("power", 1.5, "Near 1 it acts as `poisson`, near 2 as `gamma`.", 1, 2, exclusive=True),),
+        domain=NOT_NEGATIVE,
+        keeps_total=True,
+    ),
+    Loss(
+        "softmax",
+        "-class_weights * log(pt)",
+        "multiclass",
+        "softmax",
+        use="More than two classes.",
+        punishes="Confident mistakes; those on a class with a higher weight more.",
+        params=(CLASS_WEIGHTS,),
+        domain=CLASSES,
+    ),
+    Loss(
+        "multiclass_focal",
+        "-class_weights * (1 - pt)**gamma * log(pt)",
+        "multiclass",
+        "softmax",
+        use="More than two classes, of very unequal size or difficulty.",
+        punishes="Hard rows far more than easy ones.",
+        params=(GAMMA, CLASS_WEIGHTS),
+        domain=CLASSES,
+    ),
+)
+BUILT_IN = {loss.name: loss for loss in _LOSSES}

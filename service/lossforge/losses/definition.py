@@ -1,0 +1,75 @@
+"""What it takes to define a loss."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from lossforge.arrays import Array, Floats
+from lossforge.schemas.base import Task
+from lossforge.schemas.losses import LinkName, ParamInfo, ParamValue
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The labels that a loss accepts. With `flag`, it binds only while that parameter is on."""
+
+    words: str
+    above: float = -np.inf
+    inclusive: bool = False
+    flag: str | None = None
+
+    def outside(self, label: Floats, params: Mapping[str, ParamValue]) -> Array:
+        above = self.above if self.flag is None or params[self.flag] else -np.inf
+        return label < above if self.inclusive else label <= above
+
+
+def spread(label: Floats) -> float:
+    """A typical distance from the median, in the label's unit. Never zero."""
+    distance = np.abs(label - np.median(label))
+    return float(np.median(distance) or distance.mean() or abs(label[0]) or 1.0)
+
+
+@dataclass(frozen=True)
+class Loss:
+    name: str
+    formula: str
+    task: Task
+    link: LinkName
+    use: str
+    punishes: str
+    params: tuple[ParamInfo, ...] = ()
+    domain: Domain = Domain("any number")
+    # A tenth of the spread keeps the rounded part of a robust loss narrow, so that it acts like MAE.
+    auto_width: Callable[[Floats], float] = lambda label: spread(label) / 10
+    keeps_total: bool = False  # the predicted total on the training rows should equal the actual one
+
+
+def number(
+    name: str, default: float, description: str, low: float = 1e-9, high: float = 1e9, exclusive: bool = False
+) -> ParamInfo:
+    return ParamInfo(
+        name=name,
+        kind="number",
+        default=default,
+        description=description,
+        minimum=low,
+        maximum=high,
+        exclusive=exclusive,
+    )
+
+
+def flag(name: str, description: str) -> ParamInfo:
+    return ParamInfo(name=name, kind="flag", default=False, description=description)
+
+
+def width(name: str, description: str) -> ParamInfo:
+    description += " In the target's unit; `auto` follows the target's spread."
+    return ParamInfo(
+        name=name, kind="width", default="auto", description=description, minimum=0, maximum=1e30, exclusive=True
+    )
+
+
+def cost(name: str, default: float, description: str) -> ParamInfo:
+    description += " A number, or the name of a column."
+    return number(name, default, description).model_copy(update={"kind": "number_or_column"})

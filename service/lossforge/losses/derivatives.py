@@ -1,0 +1,99 @@
+"""A formula with its first two derivatives in the margin."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+import sympy
+from sympy.printing.str import StrPrinter
+
+from lossforge.arrays import Floats
+from lossforge.losses import double
+from lossforge.losses.codegen import function_source
+from lossforge.losses.parser import parse, refuse
+from lossforge.losses.symbolic import Expr, Y, Z
+
+Arguments = Mapping[str, float | Floats]
+
+# Differentiating multiplies a formula's size, so the first derivative is measured before the second is taken.
+MAX_GRADIENT_SIZE = 800
+
+
+class Formula:
+    def __init__(self, value: Expr) -> None:
+        self.arguments: list[str] = sorted(symbol.name for symbol in value.free_symbols - {Y, Z})
+        self.uses_label: bool = value.has(Y)
+        self._value = value
+        # A constant factor is kept apart, so that safe curvature can leave it out exactly.
+        self._factor, shape = value.as_content_primitive()
+        try:
+            gradient = _tidy(shape.diff(Z))
+            if _size(gradient) > MAX_GRADIENT_SIZE:
+                raise refuse("its derivative is too large; write it with fewer nested terms")
+            self.unscaled = (gradient, _tidy(gradient.diff(Z)))
+        except ArithmeticError as error:
+            raise refuse(f"in its derivative, {error}") from None
+        self.derivatives = tuple(self._factor * derivative for derivative in self.unscaled)
+        if gradient == 0:
+            raise refuse("its gradient in the margin z is zero everywhere, so there is nothing to learn")
+
+    def value(self, label: Floats, margin: Floats, arguments: Arguments) -> Floats:
+        return self._call(self._value_function, label, margin, arguments)[0]
+
+    def slopes(self, label: Floats, margin: Floats, arguments: Arguments) -> tuple[Floats, Floats]:
+        gradient, hessian = self._call(self._slopes_function, label, margin, arguments)
+        return gradient, hessian
+
+    def texts(self) -> tuple[str, str]:
+        gradient, hessian = (_Printer().doprint(derivative) for derivative in self.derivatives)
+        return gradient, hessian
+
+    @cached_property
+    def _value_function(self) -> Callable[..., Any]:
+        return self._define([self._value])
+
+    @cached_property
+    def _slopes_function(self) -> Callable[..., Any]:
+        return self._define(list(self.derivatives))
+
+    def _define(self, results: list[Expr]) -> Callable[..., Any]:
+        namespace: dict[str, Any] = {"fn": double}
+        exec(function_source("generated", results, self.arguments), namespace)
+        function: Callable[..., Any] = namespace["generated"]
+        return function
+
+    def _call(self, function: Callable[..., Any], label: Floats, margin: Floats, arguments: Arguments) -> list[Floats]:
+        values = [np.asarray(arguments[name], np.float64) for name in self.arguments]
+        shape = np.broadcast(label, margin).shape
+        with np.errstate(all="ignore"):
+            return [r if np.shape(r) == shape else np.full(shape, r) for r in function(label, margin, *values)]
+
+
+@lru_cache(maxsize=256)
+def derive(text: str, classes: bool) -> Formula:
+    return Formula(parse(text, classes))
+
+
+def _size(expr: Expr) -> int:
+    """Nodes in the written-out expression, counted no further than the limit."""
+    count, waiting = 0, [expr]
+    while waiting and count <= MAX_GRADIENT_SIZE:
+        count += 1
+        waiting += waiting.pop().args
+    return count
+
+
+def _tidy(expr: Expr) -> Expr:
+    """Over one denominator where that is shorter, since terms that would cancel in float32 then cancel exactly."""
+    return min(expr, sympy.together(expr), key=_size) if _size(expr) < 60 else expr
+
+
+class _Printer(StrPrinter):  # type: ignore[misc]
+    def _print_Function(self, expr: Expr) -> str:
+        name, args = type(expr).__name__, [self._print(arg) for arg in expr.args]
+        if sign := {"less": " < ", "at_most": " <= ", "equal": " == "}.get(name):
+            return f"({sign.join(args)})"
+        if name == "where" and type(expr.args[0]).__name__ in ("less", "at_most", "equal"):
+            args[0] = args[0][1:-1]
+        return f"{'abs' if name == 'absolute' else name}({', '.join(args)})"

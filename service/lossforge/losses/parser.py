@@ -1,0 +1,145 @@
+"""A formula's text to a sympy expression, through an allow-list over Python's syntax tree. Nothing is evaluated."""
+
+import ast
+import functools
+import warnings
+from collections.abc import Callable
+
+import sympy
+
+from lossforge.errors import InvalidInput, suggest
+from lossforge.losses import symbolic as fn
+from lossforge.losses.symbolic import Expr, Y, Z
+
+MAX_LENGTH = 1000
+MAX_DEPTH = 24
+MAX_TERMS = 120
+MAX_EXPONENT = 16
+MAX_NUMBER_BITS = 256
+
+PROBABILITIES = {"p": fn.sigmoid(Z), "pt": fn.sigmoid((2 * Y - 1) * Z)}
+RESERVED = ("y", "z", *PROBABILITIES)
+
+
+def _add(a: Expr, b: Expr) -> Expr:
+    total = a + b
+    # 1 - sigmoid(x) loses every digit for large x; sigmoid(-x) loses none.
+    return fn.sigmoid(-(1 - total).args[0]) if total.is_Add and isinstance(1 - total, fn.sigmoid) else total
+
+
+def _power(base: Expr, exponent: Expr) -> Expr:
+    if exponent.is_Number and abs(exponent) > MAX_EXPONENT:
+        raise ArithmeticError(f"an exponent is past the limit of {MAX_EXPONENT}")
+    return fn.power(base, exponent)
+
+
+def _divide(a: Expr, b: Expr) -> Expr:
+    if b == 0:
+        raise ArithmeticError("it divides by zero")
+    return a / b if b.is_Number else a * fn.power(b, -1)
+
+
+def _smaller(a: Expr, b: Expr) -> Expr:
+    return fn.where(fn.less(b, a), b, a)
+
+
+def _larger(a: Expr, b: Expr) -> Expr:
+    return fn.where(fn.less(a, b), b, a)
+
+
+OPERATORS: dict[type, Callable[[Expr, Expr], Expr]] = {
+    ast.Add: _add,
+    ast.Sub: lambda a, b: _add(a, -b),
+    ast.Mult: lambda a, b: a * b,
+    ast.Div: _divide,
+    ast.Pow: _power,
+    ast.Lt: fn.less,
+    ast.LtE: fn.at_most,
+    ast.Gt: lambda a, b: fn.less(b, a),
+    ast.GtE: lambda a, b: fn.at_most(b, a),
+    ast.Eq: fn.equal,
+    ast.NotEq: lambda a, b: 1 - fn.equal(a, b),
+    ast.And: lambda a, b: fn.where(a, 1 - fn.equal(b, 0), 0),
+    ast.Or: lambda a, b: fn.where(a, 1, 1 - fn.equal(b, 0)),
+}
+# Each function with its number of arguments.
+FUNCTIONS: dict[str, tuple[Callable[..., Expr], int]] = {
+    "where": (fn.where, 3),
+    "abs": (fn.absolute, 1),
+    "min": (_smaller, 2),
+    "max": (_larger, 2),
+    **{f.__name__: (f, 1) for f in (fn.exp, fn.log, fn.log1p, fn.sqrt, fn.tanh, fn.cosh, fn.sigmoid)},
+}
+
+
+def refuse(reason: str) -> InvalidInput:
+    return InvalidInput(f"The formula cannot be used: {reason}.", "objective.formula")
+
+
+def parse(text: str, classes: bool) -> Expr:
+    """Names other than y, z and, where there are `classes`, p and pt, become symbols for the caller to bind."""
+    if len(text) > MAX_LENGTH:
+        raise refuse(f"it has {len(text):,} characters, and the limit is {MAX_LENGTH:,}")
+    try:
+        with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
+            tree = ast.parse(" ".join(text.split()), mode="eval")
+    except SyntaxError as error:
+        raise refuse(f"{error.msg}, at character {error.offset or 1}") from None
+    except (ValueError, RecursionError, MemoryError):
+        raise refuse("it is not an expression, or is nested too deeply") from None
+    if sum(isinstance(node, ast.expr) for node in ast.walk(tree)) > MAX_TERMS:
+        raise refuse(f"it has more than {MAX_TERMS} names, numbers and operations")
+    try:
+        return _Builder(classes).build(tree.body, 1)
+    except ArithmeticError as error:
+        raise refuse(str(error)) from None
+
+
+class _Builder:
+    def __init__(self, classes: bool) -> None:
+        self.classes = classes
+
+    def build(self, node: ast.expr, depth: int) -> Expr:
+        if depth > MAX_DEPTH:
+            raise refuse(f"it is nested more than {MAX_DEPTH} deep")
+        built = self._translate(node, functools.partial(self.build, depth=depth + 1))
+        # sympy merges nested powers and multiplies out numbers, so the limits are checked on each result.
+        for factor in sympy.Mul.make_args(built):
+            if factor.is_Pow and abs(factor.exp) > MAX_EXPONENT:
+                raise refuse(f"an exponent is past the limit of {MAX_EXPONENT}")
+        for term in sympy.Add.make_args(built):
+            coefficient = term.as_coeff_Mul()[0]
+            if max(abs(coefficient.p), coefficient.q).bit_length() > MAX_NUMBER_BITS:
+                raise refuse("a constant in it has too many digits")
+            fn.number(float(coefficient))
+        return built
+
+    def _translate(self, node: ast.expr, build: Callable[[ast.expr], Expr]) -> Expr:
+        match node:
+            case ast.Constant(value=int() | float() as value):
+                return fn.number(float(value))
+            case ast.Name(id=name) if name in PROBABILITIES:
+                if not self.classes:
+                    raise refuse(f"{name} is a probability, which needs the task `binary`")
+                return PROBABILITIES[name]
+            case ast.Name(id=name):
+                return sympy.Symbol(name)
+            case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
+                return -build(operand) if isinstance(sign, ast.USub) else build(operand)
+            case ast.BinOp(op=ast.BitXor()):
+                raise refuse("write a power as **, not ^")
+            case ast.BinOp(left=left, op=operator, right=right) if type(operator) in OPERATORS:
+                return OPERATORS[type(operator)](build(left), build(right))
+            case ast.BoolOp(op=joiner, values=values):
+                return functools.reduce(OPERATORS[type(joiner)], map(build, values))
+            case ast.Compare(left=left, ops=tests, comparators=others) if all(type(t) in OPERATORS for t in tests):
+                sides = [build(side) for side in (left, *others)]
+                return sympy.Mul(*(OPERATORS[type(t)](a, b) for t, a, b in zip(tests, sides, sides[1:], strict=False)))
+            case ast.Call(func=ast.Name(id=name), args=args, keywords=[]):
+                if name not in FUNCTIONS:
+                    raise refuse(f"{name} is not a known function. {suggest(name, FUNCTIONS).rstrip('.')}")
+                function, count = FUNCTIONS[name]
+                if len(args) != count:
+                    raise refuse(f"{name} takes {count} argument{'s' * (count > 1)}, not {len(args)}")
+                return function(*map(build, args))
+        raise refuse(f"`{ast.unparse(node)[:60]}` is not arithmetic, a comparison or one of {', '.join(FUNCTIONS)}")

@@ -1,0 +1,102 @@
+"""Losses as the API shows and evaluates them."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from lossforge.arrays import Floats
+from lossforge.errors import InvalidInput
+from lossforge.losses.binding import bind
+from lossforge.losses.bound import BoundLoss, Columns
+from lossforge.losses.catalog import BUILT_IN
+from lossforge.losses.definition import Loss
+from lossforge.losses.derivatives import derive
+from lossforge.schemas.losses import LossInfo, LossQuery, LossValues, Objective, SavedLoss
+
+
+def _describe(loss: Loss, **changes: Any) -> LossInfo:
+    gradient, hessian = derive(loss.formula, loss.task != "regression").texts()
+    return LossInfo(
+        name=loss.name,
+        task=loss.task,
+        link=loss.link,
+        formula=loss.formula,
+        gradient=gradient,
+        hessian=hessian,
+        params=list(loss.params),
+        labels=loss.domain.words,
+        use=loss.use,
+        punishes=loss.punishes,
+        built_in=True,
+    ).model_copy(update=changes)
+
+
+@cache
+def describe_built_ins() -> list[LossInfo]:
+    return [_describe(loss) for loss in BUILT_IN.values()]
+
+
+def describe_saved(saved: SavedLoss) -> LossInfo:
+    loss = bind(Objective(formula=saved.formula, task=saved.task, link=saved.link, params={**saved.params}))
+    return _describe(loss.definition, name=saved.name, use=saved.description, built_in=False)
+
+
+def evaluate(query: LossQuery) -> LossValues:
+    loss, label = bind(query.objective), np.array(query.label, np.float64)
+    margins, columns = _margins(loss, query), _columns(loss, query)
+    classes = {"binary": 2, "multiclass": margins.shape[1]}.get(loss.definition.task)
+    outside = ~np.isin(label, range(classes)) if classes else loss.definition.domain.outside(label, loss.params)
+    if outside.any():
+        accepted = f"class numbers from 0 to {classes - 1}" if classes else loss.definition.domain.words
+        raise InvalidInput(f"The label {label[outside][0]:g} is outside the loss's domain: {accepted}.", "label")
+    with np.errstate(all="ignore"):
+        loss = loss.fitted_to(label, [str(number) for number in range(classes or 0)])
+        gradient, hessian = loss.slopes(label, margins, columns)
+        hessian[_kinks(loss, label, margins, columns)] = np.nan
+        values = loss.values(label, margins, columns)
+    nested = isinstance(query.margin[0], list) or margins.shape[1] > 1
+    gradient, hessian = (slopes if nested else slopes[:, 0] for slopes in (gradient, hessian))
+    return LossValues(loss=_listed(values), gradient=_listed(gradient), hessian=_listed(hessian))
+
+
+def _margins(loss: BoundLoss, query: LossQuery) -> Floats:
+    if not 0 < len(query.label) == len(query.margin):
+        raise InvalidInput("Give at least one label, and one margin for each label.", "margin")
+    if len({np.size(row) for row in query.margin}) > 1:
+        raise InvalidInput("Every row of `margin` needs the same number of values.", "margin")
+    margins = np.array(query.margin, np.float64).reshape(len(query.label), -1)
+    if loss.definition.task == "multiclass":
+        if margins.shape[1] < 2:
+            raise InvalidInput("This loss needs a list of margins for each row, one for each class.", "margin")
+        return margins
+    outputs = len(loss.quantiles or [0])
+    if margins.shape[1] not in (1, outputs):
+        raise InvalidInput(f"This loss takes {outputs} margin{'s' * (outputs > 1)} for each row.", "margin")
+    return np.broadcast_to(margins, (len(margins), outputs))
+
+
+def _columns(loss: BoundLoss, query: LossQuery) -> Columns:
+    for column in loss.column_names.values():
+        if len(query.columns.get(column, ())) != len(query.label):
+            message = f"The loss uses {column!r}: give it in `params`, or in `columns` with a value for each label."
+            raise InvalidInput(message, "columns")
+    return {name: np.array(query.columns[column]) for name, column in loss.column_names.items()}
+
+
+def _kinks(loss: BoundLoss, label: Floats, margins: Floats, columns: Columns) -> Floats:
+    """Where the gradient or the Hessian jumps between the floats on either side of the margin."""
+    step = 2 * np.spacing(np.maximum(np.abs(margins), 1e-100))
+    (g0, h0), (g1, h1) = (loss.slopes(label, margins + side * step, columns) for side in (-1, 1))
+    gradient_jumps = np.abs(g1 - g0) > 1e-6 * (np.abs(g0) + np.abs(g1)) + 8 * step * (np.abs(h0) + np.abs(h1))
+    # A true jump is large beside the rounding of terms that cancel, which the gradient further out measures.
+    far = np.abs(loss.slopes(label, margins + 1e6 * step + 1e-6, columns)[0])
+    rounding = 1e-8 * np.nan_to_num(far)
+    hessian_jumps = np.abs(h1 - h0) > 1e-6 * (np.abs(h0) + np.abs(h1)) + rounding
+    return np.asarray((gradient_jumps & (np.abs(g1 - g0) > 1e-3 * far)) | hessian_jumps)
+
+
+def _listed(values: Floats) -> Any:
+    listed = values.astype(object)
+    listed[~np.isfinite(values)] = None
+    return listed.tolist()
