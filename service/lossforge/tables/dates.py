@@ -1,0 +1,148 @@
+"""Dates and times as people write them."""
+
+import re
+from datetime import datetime, timedelta
+from functools import lru_cache
+from typing import NamedTuple
+
+import polars as pl
+
+from lossforge.schemas.tables import DateOrder
+
+DATETIME = pl.Datetime("us")
+
+_EPOCH = datetime(1970, 1, 1)
+_SECOND = 10**6
+_NAMES = "january february march april may june july august september october november december"
+_MONTHS = {spelling: n for n, name in enumerate(_NAMES.split(), 1) for spelling in (name, name[:3])} | {"sept": 9}
+
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z?))?")
+_TIME = re.compile(
+    r"(?:^|(?<=\d)[t:]|,? (?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(?:([ap])\.?m\.?)?"
+    r" ?(?:z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?$"
+)
+_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
+_YEAR, _ANY_YEAR, _NAME = r"(?P<y>\d{4})", r"(?P<y>\d{4}|\d\d)", r"(?P<m>[a-z]{3,9})\.?"
+_NTH = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?"
+_UNAMBIGUOUS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"{_YEAR}([-/.])(?P<m>\d\d?)\2(?P<d>\d\d?)",
+        rf"{_YEAR}年(?P<m>\d\d?)月(?P<d>\d\d?)日",
+        rf"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?{_YEAR}",
+        r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",
+        rf"{_NTH}[-/ ]?{_NAME},?[-/ ]?{_ANY_YEAR}",
+        rf"{_NAME}[-/ ]{_NTH},?[-/ ]{_ANY_YEAR}",
+        rf"{_YEAR}[-/ ]{_NAME}[-/ ](?P<d>\d\d?)",
+        rf"{_NAME}[-/ ]{_YEAR}",
+        r"(?P<y>(?:19|20)\d\d)[-/](?P<m>\d\d)",
+    )
+]
+_EITHER_ORDER = re.compile(r"(\d\d?)/(\d\d?)/(\d{4}|\d\d)|(\d\d?)-(\d\d?)-(\d{4})")
+_DIGITS = re.compile(r"\d{1,16}(?:\.\d+)?")
+
+_Pair = tuple[int | None, int | None]
+
+
+class Moments(NamedTuple):
+    """Each cell's value if the day comes first, and if the month does; null where it cannot. Zones become UTC."""
+
+    dmy: pl.Series
+    mdy: pl.Series
+
+    def under(self, order: DateOrder | None) -> pl.Series:
+        first, second = (self.mdy, self.dmy) if order == "mdy" else (self.dmy, self.mdy)
+        return first.zip_with(first.is_not_null(), second)
+
+    def ambiguous(self) -> pl.Series:
+        return (self.dmy != self.mdy).fill_null(False)
+
+    def proven(self) -> set[DateOrder]:
+        orders: dict[DateOrder, tuple[pl.Series, pl.Series]] = {"dmy": self, "mdy": (self.mdy, self.dmy)}
+        return {order for order, (own, other) in orders.items() if (own.is_not_null() & other.is_null()).any()}
+
+
+def read_dates(text: pl.Series, *, compact: bool = False, counts: bool = False) -> Moments:
+    """`text` is trimmed. `compact` admits 20240131; `counts`, spreadsheet days and Unix time too."""
+    present = text.drop_nulls()
+    if len(present) > 50 and (iso := _ISO.fullmatch(present[0])):
+        form = "%Y-%m-%d" + (f"{iso[1]}%H:%M:%S%.f{iso[2]}" if iso[1] else "")
+        moments = text.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
+        if moments.null_count() == text.null_count() and present.str.contains(r"^[1-9][0-9]{3}-").all():
+            return Moments(moments, moments)
+    spellings = present.unique()
+    pairs = [_moment(cell, compact, counts) for cell in spellings.to_list()]
+
+    def spread(side: int) -> pl.Series:
+        values = pl.Series([pair[side] for pair in pairs], dtype=pl.Int64)
+        return text.replace_strict(spellings, values, default=None, return_dtype=pl.Int64).cast(DATETIME)
+
+    dmy = spread(0)
+    return Moments(dmy, dmy if all(first == second for first, second in pairs) else spread(1))
+
+
+def is_date(cell: str) -> bool:
+    return _moment(cell, False, False) != (None, None)
+
+
+def _moment(cell: str, compact: bool, counts: bool) -> _Pair:
+    if len(cell) > 60:
+        return None, None
+    if _DIGITS.fullmatch(cell):
+        moment = _from_digits(cell, counts) if compact else None
+        return moment, moment
+    cell = " ".join(cell.lower().split())
+    time = _TIME.search(cell) if ":" in cell else None
+    if not time:
+        return _days(cell)
+    clock = _clock(time)
+    dmy, mdy = _days(cell[: time.start()]) if time.start() else (0, 0)
+    if clock is None:
+        return None, None
+    return None if dmy is None else dmy + clock, None if mdy is None else mdy + clock
+
+
+def _clock(time: re.Match[str]) -> int | None:
+    hours, minutes, seconds, fraction, half, sign, zone_hours, zone_minutes = time.groups("")
+    hour, minute, second = int(hours), int(minutes), int(seconds or 0)
+    if hour > (12 if half else 23) or minute > 59 or second > 60:
+        return None
+    if half:
+        hour = hour % 12 + 12 * (half == "p")
+    if sign:
+        minute -= int(f"{sign}1") * (60 * int(zone_hours) + int(zone_minutes or 0))
+    return (3600 * hour + 60 * minute + second) * _SECOND + int(fraction[:6].ljust(6, "0"))
+
+
+@lru_cache(2**14)
+def _days(text: str) -> _Pair:
+    text = _WEEKDAY.sub("", text)
+    if either := _EITHER_ORDER.fullmatch(text):
+        first, second, year = filter(None, either.groups())
+        return _day(year, second, first), _day(year, first, second)
+    for pattern in _UNAMBIGUOUS:
+        if match := pattern.fullmatch(text):
+            day = _day(match["y"], match["m"], match.groupdict().get("d", "1"))
+            return day, day
+    return None, None
+
+
+def _day(year: str, month: str, day: str) -> int | None:
+    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+    try:
+        moment = datetime(century + int(year), _MONTHS.get(month) or int(month), int(day))
+    except ValueError:
+        return None
+    return (moment - _EPOCH) // timedelta(microseconds=1)
+
+
+def _from_digits(cell: str, counts: bool) -> int | None:
+    whole, _, fraction = cell.partition(".")
+    if len(whole) == 8 and not fraction.strip("0"):
+        return _day(whole[:4], whole[4:6], whole[6:])
+    if not counts:
+        return None
+    if len(whole) == 5:
+        return round((float(cell) - 25_569) * 86_400) * _SECOND
+    scale = {9: _SECOND, 10: _SECOND, 12: 1000, 13: 1000, 15: 1, 16: 1}.get(len(whole))
+    return scale and round(float(cell) * scale)

@@ -1,0 +1,135 @@
+"""Parquet, Arrow and frames already in memory."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from lossforge.schemas.tables import Detected
+from lossforge.tables.formats.ipc import unpacked_sizes
+from lossforge.tables.formats.reader import Batch, Reader, Request, batch_rows
+from lossforge.tables.source import Payload
+
+ARROW_FILE_MAGIC = b"ARROW1"
+
+
+class _ColumnarReader(Reader):
+    def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:
+        done, step = 0, batch_rows(len(wanted))
+        for height, columns in self._parts(wanted):
+            for start in range(0, height, step):
+                rows = min(step, height - start)
+                pieces = columns if rows == height else [column.slice(start, rows) for column in columns]
+                yield self.checked(Batch(dict(zip(wanted, pieces, strict=True)), range(done + 1, done + rows + 1)))
+                done += rows
+
+    def _parts(self, wanted: Sequence[int]) -> Iterator[tuple[int, list[pl.Series]]]:
+        raise NotImplementedError
+
+
+class FrameReader(_ColumnarReader):
+    def __init__(self, frame: pl.DataFrame, request: Request) -> None:
+        super().__init__(request, Detected(format="arrow"))
+        self.name_columns(frame.columns)
+        self._frame = frame
+
+    def _parts(self, wanted: Sequence[int]) -> Iterator[tuple[int, list[pl.Series]]]:
+        yield self._frame.height, [self._frame.to_series(at).alias("") for at in wanted]
+
+
+class ParquetReader(_ColumnarReader):
+    def __init__(self, payload: Payload, request: Request) -> None:
+        import pyarrow.parquet as pq
+
+        super().__init__(request, Detected(format="parquet"))
+        metadata = pq.read_metadata(payload.file)
+        self.check_width(metadata.num_columns)
+        self._schema = metadata.schema.to_arrow_schema()
+        self.name_columns(self._schema.names)
+        sizes = [metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups)]
+        # Runs of one value take no room in the file, so each cell counts for at least a byte.
+        payload.check_unpacked(max(sum(sizes), metadata.num_rows * metadata.num_columns))
+        # As a dictionary, a long text that many rows share is held once.
+        texts = [field.name for field in self._schema if _is_text(field.type)]
+        self._file = pq.ParquetFile(
+            payload.file,
+            metadata=metadata,
+            read_dictionary=texts,
+            coerce_int96_timestamp_unit="us",
+            buffer_size=2**16,
+            pre_buffer=False,
+            page_checksum_verification=True,
+        )
+
+    def _parts(self, wanted: Sequence[int]) -> Iterator[tuple[int, list[pl.Series]]]:
+        names = self._schema.names
+        flat = [names[at] for at in wanted if not pa.types.is_nested(self._schema.types[at])]
+        for part in self._file.iter_batches(batch_rows(len(wanted)), columns=flat):
+            read = dict(zip(part.schema.names, _to_polars(part), strict=True))
+            yield part.num_rows, [read[names[at]] if names[at] in read else _nested(part.num_rows) for at in wanted]
+
+
+class ArrowReader(_ColumnarReader):
+    def __init__(self, payload: Payload, request: Request) -> None:
+        super().__init__(request, Detected(format="arrow"))
+        self._payload = payload
+        self._is_file = payload.start(6) == ARROW_FILE_MAGIC
+        sizes = list(unpacked_sizes(payload, self._is_file))
+        payload.check_unpacked(sum(sizes))
+        self.check_memory(max(sizes, default=0), "One record batch")
+        self.name_columns(self._open().schema.names)
+
+    def _open(self) -> Any:
+        self._payload.file.seek(0)
+        source = self._payload.file
+        if self._payload.size < 2**26:
+            source = pa.py_buffer(source.read())
+        return pa.ipc.open_file(source) if self._is_file else pa.ipc.open_stream(source)
+
+    def _parts(self, wanted: Sequence[int]) -> Iterator[tuple[int, list[pl.Series]]]:
+        reader = self._open()
+        parts = map(reader.get_batch, range(reader.num_record_batches)) if self._is_file else reader
+        gathered, rows, cells = [], 0, 0
+        for part in parts:
+            cells += part.num_rows * part.num_columns
+            self._payload.check_unpacked(cells)
+            gathered.append(part.select(wanted))
+            rows += part.num_rows
+            if rows >= 10_000:  # writers that emit a batch for every few rows would otherwise be slow to read
+                yield rows, _to_polars(pa.Table.from_batches(gathered))
+                gathered, rows = [], 0
+        if rows:
+            yield rows, _to_polars(pa.Table.from_batches(gathered))
+
+
+def _is_text(kind: Any) -> bool:
+    return bool(kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()))
+
+
+def _nested(rows: int) -> pl.Series:
+    return pl.Series([[]], dtype=pl.List(pl.Null)).new_from_index(0, rows)
+
+
+def _to_polars(part: Any) -> list[pl.Series]:
+    part.validate(full=True)  # offsets in a damaged file would otherwise be followed out of bounds
+    if all(pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in set(part.schema.types)):
+        return pl.DataFrame(part.rename_columns([str(at) for at in range(part.num_columns)])).get_columns()
+    return [_column(array) for array in part.columns]
+
+
+def _column(array: Any) -> pl.Series:
+    kind = array.type
+    if isinstance(array, pa.ChunkedArray):
+        return pl.concat([_column(chunk) for chunk in array.chunks], rechunk=True)
+    if pa.types.is_dictionary(kind):
+        return _column(array.dictionary).gather(_column(array.indices))
+    if isinstance(kind, pa.BaseExtensionType):
+        if kind.extension_name == "arrow.uuid":
+            return pl.Series([value and str(value) for value in array.to_pylist()], dtype=pl.String)
+        return _column(array.storage)
+    if pa.types.is_nested(kind) or pa.types.is_interval(kind):
+        return _nested(len(array))
+    if pa.types.is_decimal(kind) and (kind.bit_width != 128 or kind.scale < 0):
+        return pl.Series(array.cast(pa.string()))
+    return pl.Series(array)

@@ -1,0 +1,91 @@
+"""The shapes that a table takes in a JSON file."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+from lossforge.errors import InvalidInput
+from lossforge.schemas.tables import Detected
+from lossforge.tables.formats.json_values import JsonValues
+from lossforge.tables.formats.objects import ColumnsReader, RecordsReader
+from lossforge.tables.formats.reader import Reader, Request, batch_rows
+from lossforge.tables.formats.sheet import SheetReader
+from lossforge.tables.formats.text import Text
+from lossforge.tables.notes import counted
+from lossforge.tables.words import cell_text, name_key
+
+_ROWS_OPEN = re.compile(r'\{\s*"rows"\s*:\s*(?=\[\s*\{)')
+_ROWS_CLOSE = re.compile(r"\}|,.*", re.DOTALL)
+_ARRAYS = re.compile(rb"\s*\[\s*\[")
+_GROUP_BYTES = 2**22
+
+
+def json_reader(text: Text, request: Request) -> Reader:
+    def groups() -> Iterator[list[Any]]:
+        values = JsonValues(text, request.limits)
+        group, start = [], 0
+        for record in _records(values):
+            group.append(record)
+            if values.consumed - start > _GROUP_BYTES:
+                yield group
+                group, start = [], values.consumed
+        if group:
+            yield group
+
+    values = JsonValues(text, request.limits)
+    if _ARRAYS.match(text.head) or (values.peek() == "{" and not values.skip(_ROWS_OPEN)):
+        document = values.value()
+        if not values.peek():
+            return _document_reader(document, request)
+    return RecordsReader(groups, request)
+
+
+def _records(values: JsonValues) -> Iterator[Any]:
+    wrapped = values.skip(_ROWS_OPEN)
+    if values.peek() != "[":
+        while values.peek():
+            yield values.value()
+        return
+    yield from values.items()
+    if wrapped and not values.skip(_ROWS_CLOSE):
+        raise values.invalid("Expecting '}'")
+    if not wrapped and values.peek():
+        raise values.invalid("More follows the array")
+
+
+def _document_reader(document: Any, request: Request) -> Reader:
+    if isinstance(document, list):
+        return SheetReader(lambda: iter(document), request, Detected(format="json"))
+    names, columns = list(document), list(document.values())
+    if isinstance(document.get("columns"), dict):
+        return ColumnsReader(list(document["columns"]), list(document["columns"].values()), request)
+    if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
+        return _split_reader([cell_text(name) for name in document["columns"]], document["data"], request)
+    if request.keys.isdisjoint(map(name_key, names)):
+        tables = [value for value in columns if isinstance(value, list) and value and isinstance(value[0], dict)]
+        if len(tables) == 1:
+            return records_reader(tables[0], request)
+    if columns and all(isinstance(column, list) for column in columns):
+        return ColumnsReader(names, columns, request)
+    if columns and all(isinstance(column, dict) for column in columns):
+        labels = list(dict.fromkeys(chain.from_iterable(columns)))
+        if not all(label.isdigit() for label in labels):
+            return records_reader(columns, request)
+        return ColumnsReader(names, [[column.get(label) for label in labels] for column in columns], request)
+    return records_reader([document], request)
+
+
+def _split_reader(names: list[str], rows: list[Any], request: Request) -> Reader:
+    for number, row in enumerate(rows, 1):
+        if not isinstance(row, list) or len(row) != len(names):
+            raise InvalidInput(f"Ragged row: row {number} must be a list of {counted(len(names), 'value')}.")
+    return ColumnsReader(names, list(zip(*rows, strict=True)) or [()] * len(names), request)
+
+
+def records_reader(records: Sequence[Any], request: Request) -> Reader:
+    def groups() -> Iterable[Sequence[Any]]:
+        step = batch_rows(len(records[0]) if records and isinstance(records[0], dict) else 1)
+        return (records[start : start + step] for start in range(0, len(records), step))
+
+    return RecordsReader(groups, request)

@@ -1,0 +1,51 @@
+"""What delimited text and worksheets share."""
+
+from collections.abc import Sequence
+
+from lossforge.errors import InvalidInput
+from lossforge.tables.formats.layout import Layout, Row, ends_with_totals
+from lossforge.tables.formats.reader import Reader
+from lossforge.tables.notes import counted, listed
+from lossforge.tables.words import PADDING
+
+
+class GridReader(Reader):
+    def adopt(self, layout: Layout, skipped: int) -> None:
+        self.detected.header, self.detected.skip_rows, self.detected.decimal = layout.header, skipped, layout.decimal
+        self.warnings += layout.warnings
+        self.name_columns(layout.names if layout.header else self._positional_names(len(layout.names)))
+
+    def _positional_names(self, width: int) -> Sequence[str]:
+        request = self.request
+        fields = [field.name for field in request.fields] if request.scoring else []
+        trained = request.fields[0].file_width if fields else None
+        if request.names is not None:
+            names = request.names
+        elif (trained is None and (not fields or request.options.header is None)) or (
+            trained and (width == trained or set(fields) == {f"column_{at + 1}" for at in range(width)})
+        ):
+            return [""] * width
+        else:
+            names = fields
+        if len(names) != width:
+            raise InvalidInput(
+                f"The file has no header and {counted(width, 'column')}, but the model takes {len(names):,}, in this "
+                f"order: {listed(names, 30)}. Send those, or add a header."
+            )
+        return names
+
+    def is_row(self, row: Row, place: int, *, separated: bool) -> bool:
+        """Empty rows are skipped, except where one may stand for a record whose every value is missing."""
+        if any(cell.strip(PADDING) for cell in row):
+            return True
+        if not self.request.scoring or not (len(self.names) == 1 or (separated and len(row) == len(self.names))):
+            return False
+        if not any(warning.startswith("Empty rows") for warning in self.warnings):
+            self.warn(f"Empty rows, from {self.unit} {place}, were scored with every value missing.")
+        return True
+
+    def drop_totals(self, rows: Sequence[Row], place: int, *, whole: bool) -> bool:
+        if not ends_with_totals(rows, whole, self.detected.decimal):
+            return False
+        self.warn(f"Left out the totals on {self.unit} {place}.")
+        return True

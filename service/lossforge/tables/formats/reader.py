@@ -1,0 +1,115 @@
+"""What every format gives: column names, then batches of cells that are not yet typed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from lossforge.errors import InvalidInput, TooLarge
+from lossforge.limits import Limits
+from lossforge.schemas.tables import Detected, Field, ReadOptions
+from lossforge.tables.notes import shown
+from lossforge.tables.words import PADDING, name_key
+
+BATCH_CELLS = 2**21
+
+
+@dataclass(frozen=True)
+class Request:
+    options: ReadOptions
+    limits: Limits
+    fields: Sequence[Field] = ()  # what the caller will ask for, if it knows
+    keep: Sequence[str] = ()
+    scoring: bool = False  # each row is owed an answer, so a row of empty cells is a row
+    names: Sequence[str] | None = None
+
+    @cached_property
+    def keys(self) -> frozenset[str]:
+        return frozenset(map(name_key, [*(field.name for field in self.fields), *self.keep]))
+
+
+@dataclass
+class Batch:
+    columns: dict[int, pl.Series]  # by position in the file; the series' own names are never the user's
+    places: Sequence[int]  # each row's line or row number
+    pointed: set[int] = field(default_factory=set)  # text that we made from numbers, so its points are decimal
+
+
+class Reader(ABC):
+    unit = "row"
+    fixed_types = True  # whether a column has the same type in every batch
+
+    def __init__(self, request: Request, detected: Detected) -> None:
+        self.request = request
+        self.limits = request.limits
+        self.detected = detected
+        self.warnings: list[str] = []
+        self.names: list[str] = []
+        self.positions: dict[str, int] = {}
+        self.unnamed: set[int] = set()
+
+    @abstractmethod
+    def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:
+        """Starts from the top. Columns in `numeric`, which the caller may add to on the way, may come as floats."""
+
+    def name_columns(self, header: Sequence[str]) -> None:
+        self.check_width(len(header))
+        self.names = [name.strip(PADDING) for name in header]
+        self.unnamed = {position for position, name in enumerate(self.names) if not name}
+        for position, name in enumerate(self.names):
+            self.check_cell(len(name), "the header")
+            if name and (first := self.positions.setdefault(name_key(name), position)) != position:
+                raise repeated_header(self.names[first], name)
+        for position in self.unnamed:
+            name = f"column_{position + 1}"
+            while name in self.positions:
+                name += "_"
+            self.names[position], self.positions[name] = name, position
+
+    def place(self, batch: Batch, row: int) -> str:
+        return f"{self.unit} {batch.places[row]}"
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def check_width(self, width: int) -> None:
+        if width > self.limits.columns:
+            raise TooLarge(
+                f"The table has {width:,} columns, past the limit of {self.limits.columns:,}. "
+                "Send fewer, send sparse data as libsvm, or raise LOSSFORGE_MAX_COLUMNS."
+            )
+
+    def check_cell(self, size: int, where: str) -> None:
+        if size > self.limits.cell_bytes:
+            raise TooLarge(
+                f"A cell in {where} has {size:,} bytes, past the limit of {self.limits.cell_bytes:,}. "
+                "Shorten it, or raise LOSSFORGE_MAX_CELL_BYTES."
+            )
+
+    def check_memory(self, size: int, what: str) -> None:
+        if size > self.limits.memory_bytes:
+            raise TooLarge(
+                f"{what} unpacks to {size:,} bytes, past the limit of {self.limits.memory_bytes:,}. "
+                "Write smaller ones, or raise LOSSFORGE_MAX_MEMORY_BYTES."
+            )
+
+    def checked(self, batch: Batch) -> Batch:
+        for position, column in batch.columns.items():
+            if column.dtype == pl.String and column.estimated_size() > self.limits.cell_bytes:
+                sizes = column.str.len_bytes()
+                if (row := sizes.arg_max()) is not None:
+                    self.check_cell(sizes[row], f"column {shown(self.names[position])}, {self.place(batch, row)},")
+        return batch
+
+
+def repeated_header(first: str, second: str) -> InvalidInput:
+    also = "" if first == second else f" (again as {shown(second)}; letter case and spaces do not count)"
+    return InvalidInput(f"Duplicate column name: {shown(first)} is repeated{also}. Rename or remove one.", first)
+
+
+def batch_rows(width: int) -> int:
+    """Wide tables get larger batches, since each column of a batch has a fixed cost."""
+    return min(2**18, max(BATCH_CELLS // max(width, 1), 1000))

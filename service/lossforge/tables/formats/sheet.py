@@ -1,0 +1,64 @@
+"""Rows of typed cells: a worksheet, or JSON's array of arrays."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from lossforge.errors import InvalidInput
+from lossforge.schemas.tables import Detected
+from lossforge.tables.formats.cells import batch_of
+from lossforge.tables.formats.grid import GridReader
+from lossforge.tables.formats.layout import SAMPLE_ROWS, TOTAL, filled, find_layout
+from lossforge.tables.formats.reader import Batch, Request, batch_rows
+from lossforge.tables.notes import counted
+from lossforge.tables.words import cell_text
+
+
+def as_texts(row: Any) -> list[str]:
+    return ["" if cell is None else cell_text(cell) for cell in (row if isinstance(row, list) else [row])]
+
+
+class SheetReader(GridReader):
+    fixed_types = False
+
+    def __init__(self, rows: Callable[[], Iterator[Any]], request: Request, detected: Detected) -> None:
+        super().__init__(request, detected)
+        self._rows = rows
+        above = request.options.skip_rows or 0
+        layout = find_layout([as_texts(row) for row in islice(rows(), above, above + SAMPLE_ROWS)], request)
+        self.adopt(layout, above + layout.skipped)
+        self._start = above + layout.start
+
+    def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:
+        rows: list[list[Any]] = []
+        places: list[int] = []
+        whole = True
+        for place, row in self._data():
+            if len(rows) == batch_rows(len(self.names)):
+                yield self._batch(rows, places, wanted)
+                rows, places, whole = [], [], False
+            rows.append(row)
+            places.append(place)
+        labelled = rows and self.detected.format == "xlsx" and TOTAL.search(" ".join(as_texts(rows[-1])))
+        if labelled and self.drop_totals([as_texts(row) for row in rows], places[-1], whole=whole):
+            del rows[-1], places[-1]
+        if rows:
+            yield self._batch(rows, places, wanted)
+
+    def _data(self) -> Iterator[tuple[int, list[Any]]]:
+        width, is_json = len(self.names), self.detected.format == "json"
+        previous = self._start
+        for place, row in enumerate(islice(self._rows(), self._start, None), self._start + 1):
+            if not isinstance(row, list) or len(row) != width:
+                raise InvalidInput(f"Ragged row: row {place} must be a list of {counted(width, 'value')}.")
+            if is_json or any(cell is not None and (not isinstance(cell, str) or filled([cell])) for cell in row):
+                for empty in range(previous + 1, place):
+                    if self.is_row([], empty, separated=False):
+                        yield empty, [None] * width
+                yield place, row
+                previous = place
+
+    def _batch(self, rows: list[list[Any]], places: list[int], wanted: Sequence[int]) -> Batch:
+        return self.checked(
+            batch_of(((at, [row[at] for row in rows]) for at in wanted), places, self.limits.json_depth)
+        )

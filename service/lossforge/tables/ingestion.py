@@ -1,0 +1,206 @@
+"""An upload becomes a stored table.
+
+Types need every row, yet most files show theirs in the first batch. So the first pass also writes the table by the
+types seen so far, and a second pass is made only if a later row changed one.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+
+import polars as pl
+
+from lossforge.errors import InvalidInput
+from lossforge.limits import Limits
+from lossforge.schemas.tables import ColumnProfile, Field, TableProfile
+from lossforge.tables.damage import refusing_damage
+from lossforge.tables.distinct import Distinct
+from lossforge.tables.formats import open_reader
+from lossforge.tables.formats.libsvm import LibsvmReader
+from lossforge.tables.formats.reader import Batch, Reader, Request
+from lossforge.tables.notes import Notes, listed
+from lossforge.tables.parsing import ColumnParser
+from lossforge.tables.source import Source
+from lossforge.tables.sparse import profile_features
+from lossforge.tables.stored import ORIGINAL, TABLE
+from lossforge.tables.survey import ColumnSurvey
+from lossforge.tables.threads import read_ahead
+from lossforge.tables.words import level_keys
+from lossforge.tables.writers import TableWriter
+
+_MOST_WARNINGS = 100
+
+
+def ingest(source: Source, directory: Path, limits: Limits) -> TableProfile:
+    """Fills the empty `directory`. On an error it is left empty, and a source file stays where it was."""
+    try:
+        with ThreadPoolExecutor(1, "checksum") as pool, refusing_damage():
+            checksum = pool.submit(_sha256, source.data)
+            with open_reader(source, Request(source.options, limits, names=source.names)) as reader:
+                profile = _store(reader, directory / TABLE)
+        profile.sha256 = checksum.result()
+        if isinstance(source.data, Path):
+            shutil.move(source.data, directory / ORIGINAL)
+        else:
+            (directory / ORIGINAL).write_bytes(source.data)
+    except BaseException:
+        (directory / TABLE).unlink(missing_ok=True)
+        (directory / ORIGINAL).unlink(missing_ok=True)
+        raise
+    return profile
+
+
+def _sha256(data: Path | bytes) -> str:
+    if isinstance(data, bytes):
+        return hashlib.sha256(data).hexdigest()
+    digest = hashlib.sha256()
+    with data.open("rb") as file:
+        while piece := file.read(2**22):
+            digest.update(piece)
+    return digest.hexdigest()
+
+
+class _Pass:
+    """Types, counts and writes every batch by one choice of fields."""
+
+    def __init__(self, fields: dict[int, Field], reader: Reader, path: Path) -> None:
+        self.fields = fields
+        self.notes = Notes()
+        self.parsers = [ColumnParser(field, at, reader, self.notes, field) for at, field in fields.items()]
+        self.rows = 0
+        self._missing = [0] * len(fields)
+        capacity = min(max(2**23 // len(fields), 2**10), 2**15)
+        self._distinct = [Distinct(None if field.type == "categorical" else capacity) for field in fields.values()]
+        self._writer = TableWriter(path, "parquet", compress=False)
+
+    def add(self, batch: Batch) -> None:
+        columns = [parser.parse(batch) for parser in self.parsers]
+        for index, (column, field) in enumerate(zip(columns, self.fields.values(), strict=True)):
+            self._missing[index] += column.null_count()
+            self._distinct[index].add(level_keys(column.unique(), field) if field.type == "categorical" else column)
+        self._writer.write(pl.DataFrame(columns))
+        self.rows += len(batch.places)
+
+    def close(self) -> None:
+        self._writer.close()
+
+    def profiles(self, fields: dict[int, Field], surveys: Sequence[ColumnSurvey]) -> dict[int, ColumnProfile]:
+        infinite = self.notes.counts("infinite")
+        return {
+            at: ColumnProfile(
+                **dict(field),
+                missing=missing,
+                distinct=min(distinct.count(), self.rows - missing),
+                infinite=infinite[field.name],
+                integers=surveys[at].integers and field.type == "numeric",
+            )
+            for (at, field), missing, distinct in zip(fields.items(), self._missing, self._distinct, strict=True)
+        }
+
+
+def _store(reader: Reader, path: Path) -> TableProfile:
+    surveys = [ColumnSurvey(position, reader) for position in range(len(reader.names))]
+    fields, done = _survey(reader, surveys, path)
+    warnings = [warning for at, field in fields.items() for warning in surveys[at].conclude(field)]
+    if done is None:
+        with closing(_Pass(fields, reader, path)) as done:
+            floats = {
+                parser.position
+                for parser in done.parsers
+                if parser.takes_floats and surveys[parser.position].takes_floats
+            }
+            with closing(read_ahead(reader.batches(list(fields), floats))) as batches:
+                for batch in batches:
+                    done.add(batch)
+    columns, left_out = _useful(done.profiles(fields, surveys), reader, done.rows)
+    if nested := [survey.name for survey in surveys if survey.nested]:
+        left_out.append(f"Left out nested or binary columns, which cannot be features: {listed(nested, 50)}.")
+    if empty := [column.name for column in columns if column.missing == done.rows]:
+        left_out.append(f"Empty columns, with no value in any row: {listed(empty, 50)}.")
+    if reader.detected.header is False:
+        reader.warn("The file has no header, so its columns are column_1, column_2, …. If wrong, set `header`.")
+        for column in columns:
+            column.file_width = len(reader.names)
+    sparse = isinstance(reader, LibsvmReader) and reader.sparse
+    if isinstance(reader, LibsvmReader):
+        columns += profile_features(reader, done.rows, done.notes) if sparse else []
+        for column in columns[1:]:
+            column.libsvm = reader.layout
+    orders = {column.date_order for column in columns if column.type == "date"} - {None}
+    reader.detected.date_order = orders.pop() if len(orders) == 1 else None
+    if len(warnings) > _MOST_WARNINGS:
+        warnings[_MOST_WARNINGS:] = [f"{len(warnings) - _MOST_WARNINGS:,} more columns have such warnings."]
+    return TableProfile(
+        rows=done.rows,
+        columns=columns,
+        sha256="",
+        sparse=sparse,
+        warnings=[*reader.warnings, *left_out, *warnings, *done.notes.warnings()],
+        detected=reader.detected,
+        options=reader.request.options,
+    )
+
+
+def _survey(reader: Reader, surveys: list[ColumnSurvey], path: Path) -> tuple[dict[int, Field], _Pass | None]:
+    """The fields, and the finished pass if they held from the first batch on."""
+    floats: set[int] = set()
+    fields: dict[int, Field] = {}
+    early: _Pass | None = None
+    try:
+        with closing(read_ahead(reader.batches(range(len(surveys)), floats))) as batches:
+            for index, batch in enumerate(batches):
+                for survey in surveys:
+                    survey.see(batch)
+                floats |= {survey.position for survey in surveys if survey.takes_floats}
+                fields = _fields(surveys)
+                if index == 0:
+                    early = _Pass(fields, reader, path)
+                if early and _parsing(early.fields) != _parsing(fields):
+                    early.close()
+                    early = None
+                if early:
+                    early.add(batch)
+    finally:
+        if early:
+            early.close()
+    if not fields:
+        found = f" It has only a header: {listed(reader.names)}." if reader.names else ""
+        raise InvalidInput(f"The file has no rows of data.{found} Send a table with at least one row.")
+    return fields, early
+
+
+def _fields(surveys: list[ColumnSurvey]) -> dict[int, Field]:
+    orders = {order for survey in surveys for order in survey.orders}
+    order = orders.pop() if len(orders) == 1 else None
+    fields = {survey.position: survey.field(order) for survey in surveys if not survey.nested}
+    if not fields:
+        names = f": {listed(survey.name for survey in surveys)} are nested or binary" if surveys else ""
+        raise InvalidInput(f"The table has no column that can be used{names}. Give each value a column of its own.")
+    return fields
+
+
+def _parsing(fields: dict[int, Field]) -> list[object]:
+    """What the stored values depend on."""
+    return [
+        (at, field.type, field.decimal == ",", field.unit, field.date_order)
+        if field.type != "categorical"
+        else (at, field.levels, field.flag, field.missing_words, field.value_words)
+        for at, field in fields.items()
+    ]
+
+
+def _useful(profiles: dict[int, ColumnProfile], reader: Reader, rows: int) -> tuple[list[ColumnProfile], list[str]]:
+    """Without the nameless columns that a trailing separator or an exported index leaves."""
+    columns, warnings = [], []
+    for at, column in profiles.items():
+        nameless = at in reader.unnamed and bool(reader.detected.header)
+        if column.name == "__index_level_0__" or (
+            nameless and at == 0 and column.integers and column.distinct > 0.95 * rows
+        ):
+            warnings.append("Left out the nameless column of row numbers.")
+        elif column.missing < rows or not (nameless or (at in reader.unnamed and at == len(reader.names) - 1)):
+            columns.append(column)
+    return columns or list(profiles.values()), warnings

@@ -1,0 +1,138 @@
+"""Numbers as people write them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from lossforge.schemas.tables import DecimalMark
+from lossforge.tables.words import MISSING_AMONG_NUMBERS, PADDING
+
+_EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
+_WITH_POINT = (
+    rf"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+){_EXPONENT}"
+    r"|[1-9][0-9]{0,2}(?:(?:,[0-9]{3})+|(?:,[0-9]{2})+,[0-9]{3}|(?:[' ][0-9]{3})+)(?:\.[0-9]+)?)"
+)
+_WITH_COMMA = (
+    rf"[+-]?(?:[0-9]+(?:,[0-9]+)?{_EXPONENT}|[1-9][0-9]{{0,2}}(?:(?:\.[0-9]{{3}})+|(?:[' ][0-9]{{3}})+)(?:,[0-9]+)?)"
+)
+_CURRENCY = "[$€£¥₹₩₽]"
+# A letter joined to digits is more often a code (7B) than a unit, so only well-known units may touch the number.
+_UNIT = rf" ?(?:%|{_CURRENCY}|°[CF]?|kg|mg|km|cm|mm|ml|ms|lbs?|kWh)| \p{{L}}[\p{{L}}/²³]{{0,11}}"
+_PARTS = rf"^([+-]?)({_CURRENCY}?) ?([+-]?[0-9.,' ]*[0-9]\.?{_EXPONENT})((?:{_UNIT})?)$"
+_PLAIN_SIGNS = {
+    **{chr(0xFEE0 + ord(sign)): sign for sign in "0123456789.,+-%"},
+    **dict.fromkeys("\xa0\u2009\u202f", " "),
+    "\N{MINUS SIGN}": "-",
+    "\N{RIGHT SINGLE QUOTATION MARK}": "'",
+}
+_TRANSLATION = str.maketrans(_PLAIN_SIGNS)
+_POINT, _COMMA = re.compile(_WITH_POINT), re.compile(_WITH_COMMA)
+_DECORATION = re.compile(rf"^{_CURRENCY} ?|(?: ?(?:%|{_CURRENCY})| [a-zA-Z]{{1,3}})$")
+
+
+class Readings(NamedTuple):
+    """Each cell's value if the decimal mark is a point, and if it is a comma; null where it cannot be."""
+
+    point: pl.Series
+    comma: pl.Series
+    units: pl.Series
+
+    def under(self, mark: DecimalMark | None) -> pl.Series:
+        first, second = (self.comma, self.point) if mark == "," else (self.point, self.comma)
+        return first.zip_with(first.is_not_null(), second)
+
+    def ambiguous(self) -> pl.Series:
+        return (self.point != self.comma).fill_null(False)
+
+
+def read_numbers(text: pl.Series) -> Readings:
+    """`text` is trimmed."""
+    frame = pl.DataFrame({"cell": text}).with_columns(digits="cell", unit=pl.lit(None, pl.String))
+    if text.str.contains(r"[^0-9.,eE+-]").any():
+        plain = pl.col("cell").str.replace_many(_PLAIN_SIGNS).str.replace(r"^\((.*)\)$", "-${1}")
+        sign, currency, body, unit = (pl.col("parts").struct.field(group) for group in "1234")
+        frame = frame.with_columns(parts=plain.str.extract_groups(_PARTS)).with_columns(
+            digits=sign + body, unit=(currency + unit).str.strip_chars().replace("", None)
+        )
+    digits = pl.col("digits")
+    special = pl.col("cell").cast(pl.Float64, strict=False)
+    special = pl.when(~special.is_finite()).then(special)
+
+    def value(pattern: str, plain: pl.Expr) -> pl.Expr:
+        return (
+            pl.when(digits.str.contains(f"^{pattern}$")).then(plain.cast(pl.Float64, strict=False)).otherwise(special)
+        )
+
+    point = value(_WITH_POINT, digits.str.replace_all("[,' ]", ""))
+    comma = value(_WITH_COMMA, digits.str.replace_all("[.' ]", "").str.replace(",", ".", literal=True))
+    return Readings(*frame.select(point.alias("point"), comma.alias("comma"), "unit"))
+
+
+@dataclass
+class Marks:
+    """What a column's cells say about the decimal mark: 1,5 proves a comma, while 1,500 leaves it in doubt."""
+
+    proven: set[DecimalMark] = field(default_factory=set)
+    doubtful: set[DecimalMark] = field(default_factory=set)
+    commas: bool = False
+
+    def see(self, text: pl.Series, readings: Readings) -> None:
+        has_point, has_comma = readings.point.is_not_null(), readings.comma.is_not_null()
+        if (has_point & ~has_comma).any():
+            self.proven.add(".")
+        if (has_comma & ~has_point).any():
+            self.proven.add(",")
+        with_comma = text.str.contains(",", literal=True)
+        self.commas |= bool((with_comma & (has_point | has_comma)).any())
+        self.doubtful.update("," if comma else "." for comma in with_comma.filter(readings.ambiguous()).unique())
+
+    def settle(
+        self, of_file: DecimalMark | None, delimiter: str | None, trained: DecimalMark | None
+    ) -> DecimalMark | None:
+        """The mark by which to read the doubtful cells, or None if that would be a guess."""
+        if len(self.proven) == 1:
+            return next(iter(self.proven))
+        if not self.doubtful or (self.doubtful == {"."} and delimiter == ","):
+            return "," if of_file == "," and not self.doubtful else "."
+        if self.proven or len(self.doubtful) == 2:
+            return None
+        if of_file:
+            return of_file
+        if self.doubtful == {"."}:
+            return None if trained == "," else "."
+        if trained == ",":
+            return None if delimiter == "," else ","
+        return "." if delimiter == "," or (trained == "." and delimiter != ";") else None
+
+
+def _bare(cell: str) -> str:
+    return _DECORATION.sub("", cell.strip(PADDING).translate(_TRANSLATION))
+
+
+def is_number(cell: str) -> bool:
+    bare = _bare(cell)
+    return bool(_POINT.fullmatch(bare) or _COMMA.fullmatch(bare)) or bare.lower() in ("inf", "-inf")
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip(PADDING).lower() in MISSING_AMONG_NUMBERS
+
+
+def mark_of_sample(columns: Iterable[Sequence[str]]) -> DecimalMark | None:
+    """The decimal mark on which a file's numeric columns agree."""
+    proven: set[DecimalMark] = set()
+    for column in columns:
+        joined = "".join(column)
+        if "," not in joined and ("." in proven or "." not in joined):
+            continue
+        cells = [_bare(cell) for cell in column if not is_missing(cell)]
+        points = [bool(_POINT.fullmatch(cell)) for cell in cells]
+        commas = [bool(_COMMA.fullmatch(cell)) for cell in cells]
+        if all(points) and not all(commas):
+            proven.add(".")
+        elif all(commas) and not all(points) and "," in joined:
+            proven.add(",")
+    return proven.pop() if len(proven) == 1 else None

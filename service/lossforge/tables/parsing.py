@@ -1,0 +1,194 @@
+"""Cells to typed columns, by fields that were fixed beforehand."""
+
+import math
+from collections.abc import Mapping
+
+import polars as pl
+
+from lossforge.errors import InvalidInput
+from lossforge.schemas.tables import DateOrder, DecimalMark, Field
+from lossforge.tables.dates import DATETIME, Moments, read_dates
+from lossforge.tables.formats.reader import Batch, Reader
+from lossforge.tables.native import as_text, simplified, within_calendar
+from lossforge.tables.notes import Notes, shown
+from lossforge.tables.numerals import Marks, Readings, read_numbers
+from lossforge.tables.words import FLAGS, PLAIN_MISSING, missing_words, name_key, trimmed
+
+DTYPES: Mapping[str, pl.DataType] = {"numeric": pl.Float64(), "categorical": pl.String(), "date": DATETIME}
+FLOAT32_MAX = 3.4028234663852886e38
+
+AMBIGUOUS_NUMBER = "has a mark that may be decimal or separate thousands. Set `decimal` to `.` or `,`"
+_ORDERS = {"dmy": "day", "mdy": "month"}
+
+
+def refusal(name: str, place: str, cell: object, problem: str) -> InvalidInput:
+    return InvalidInput(f"Column {shown(name)}, {place}: {shown(cell)} {problem}.", name)
+
+
+def given_words(reader: Reader) -> list[str]:
+    words = reader.request.options.missing
+    return sorted({word.strip().lower() for word in words.split(",")} - {""}) if words else []
+
+
+class ColumnParser:
+    """Parses one column of one file. `surveyed` is what a pass over all its rows found, if there was one."""
+
+    def __init__(
+        self, field: Field, position: int, reader: Reader, notes: Notes, surveyed: Field | None = None
+    ) -> None:
+        if extra := given_words(reader):
+            field = field.model_copy(update={"missing_words": sorted({*field.missing_words, *extra})})
+        self.field, self.position = field, position
+        self._reader, self._notes = reader, notes
+        options = reader.request.options
+        self._mark = options.decimal or (
+            surveyed and (surveyed.decimal or ("." if surveyed.type == "numeric" else None))
+        )
+        self._order = options.date_order or (surveyed and surveyed.date_order)
+        self._order_given = bool(options.date_order)
+        self._marks = Marks()
+        self._assumed: DecimalMark | None = None
+        self._orders: set[DateOrder] = {self._order} if self._order else set()
+        self._ordered_by: DateOrder | None = None
+
+    @property
+    def takes_floats(self) -> bool:
+        """Whether the reader's own parse of a number gives what ours would."""
+        if self.field.type != "numeric":
+            return False
+        of_file = self._reader.detected.decimal
+        if self._mark:
+            return self._mark == (of_file or ".")
+        return of_file == "," or self._points_are_decimal()
+
+    def parse(self, batch: Batch) -> pl.Series:
+        raw = batch.columns[self.position]
+        column = simplified(raw)
+        if column is None:
+            place = self._reader.place(batch, int(raw.is_not_null().arg_max() or 0))
+            raise InvalidInput(
+                f"Column {shown(self.field.name)}, {place}: a list, an object or raw bytes is not a value. "
+                "Send one number or text in each cell.",
+                self.field.name,
+            )
+        if self.field.type == "numeric":
+            typed = self._finite(self._numbers(column, batch))
+        elif self.field.type == "date":
+            typed = self._dates(column, batch)
+        else:
+            text = as_text(column)
+            spellings = text.unique()
+            words = missing_words(self.field)
+            clean = len(text) > 1000 and trimmed(spellings, words).equals(spellings)
+            typed = text if clean else trimmed(text, words)
+        return typed.alias(self.field.name)
+
+    def _refuse_first(self, faulty: pl.Series, text: pl.Series, batch: Batch, problem: str) -> None:
+        if faulty.any():
+            row = int(faulty.arg_max() or 0)
+            raise refusal(self.field.name, self._reader.place(batch, row), text[row], problem)
+
+    def _without_missing(self, text: pl.Series, unread: pl.Series) -> pl.Series:
+        present = trimmed(text, missing_words(self.field))
+        marked = trimmed(text.filter(unread & present.is_null()), {*PLAIN_MISSING, *self.field.missing_words})
+        if marked.count():
+            self._notes.add(self.field.name, "marked", marked.count(), marked.drop_nulls().unique(maintain_order=True))
+        return present
+
+    def _points_are_decimal(self) -> bool:
+        """Whether 1.234 may be read without a look at the rest of the column."""
+        if self._mark:
+            return self._mark == "."
+        detected = self._reader.detected
+        if self._marks.commas or detected.decimal == ",":
+            return False
+        return self.field.decimal != "," or detected.delimiter == "," or detected.decimal == "."
+
+    def _numbers(self, column: pl.Series, batch: Batch) -> pl.Series:
+        if column.dtype.is_numeric():
+            self._assumed = self._assumed or self._reader.detected.decimal or "."
+            return column.cast(pl.Float64)
+        text = as_text(column)
+        pointed = self.position in batch.pointed
+        values = text.cast(pl.Float64, strict=False)
+        if values.null_count() > text.null_count():
+            text = self._without_missing(text, values.is_null())
+            if self.field.flag:
+                text = text.zip_with(
+                    ~text.str.to_lowercase().is_in(list(FLAGS)), text.str.to_lowercase().replace(FLAGS)
+                )
+            values = text.cast(pl.Float64, strict=False)
+        if values.null_count() == text.null_count() and (pointed or self._points_are_decimal()):
+            self._assumed = self._assumed or "."
+            return values
+        text = trimmed(text, missing_words(self.field))
+        readings = read_numbers(text)
+        foreign_unit = readings.units.is_not_null()
+        if self.field.unit:
+            foreign_unit &= readings.units.str.to_lowercase() != self.field.unit.lower()
+        faulty = (readings.under(None).is_null() & text.is_not_null()) | foreign_unit
+        problem = "is not a number, and the column is numeric. Correct or empty the cell, or name the word in `missing`"
+        self._refuse_first(faulty, text, batch, problem)
+        return readings.under("." if pointed else self._mark or self._settle(text, readings, batch))
+
+    def _settle(self, text: pl.Series, readings: Readings, batch: Batch) -> DecimalMark | None:
+        detected = self._reader.detected
+        self._marks.see(text, readings)
+        mark = self._marks.settle(detected.decimal, detected.delimiter, self.field.decimal)
+        if mark is None:
+            self._refuse_first(readings.ambiguous(), text, batch, AMBIGUOUS_NUMBER)
+        if (self._assumed, mark) == (".", ",") and detected.decimal is None:
+            problem = "has a decimal comma, after rows that were read with points. Set `decimal` to `.` or `,`"
+            self._refuse_first(readings.point.is_null() & text.is_not_null(), text, batch, problem)
+        self._assumed = self._assumed or mark
+        return mark
+
+    def _finite(self, values: pl.Series) -> pl.Series:
+        sentinels = self.field.missing_words and pl.Series(self.field.missing_words).cast(pl.Float64, strict=False)
+        if isinstance(sentinels, pl.Series) and sentinels.count():
+            values = values.set(values.is_in(sentinels.drop_nulls().to_list()).fill_null(False), None)
+        if math.isfinite(values.cast(pl.Float32, strict=False).sum()):
+            return values
+        usable = values.abs() <= FLOAT32_MAX
+        infinite = values.filter(~usable & values.is_not_nan())
+        self._notes.add(self.field.name, "infinite", len(infinite), infinite.unique(maintain_order=True))
+        return values.set(~usable.fill_null(True), None)
+
+    def _dates(self, column: pl.Series, batch: Batch) -> pl.Series:
+        if column.dtype == DATETIME:
+            values = within_calendar(column)
+            self._notes.add(self.field.name, "infinite", values.null_count() - column.null_count())
+            return values
+        text = as_text(column)
+        text = self._without_missing(text, text.is_not_null())
+        moments = read_dates(text, compact=True, counts=self.field.levels == "number")
+        faulty = moments.under(None).is_null() & text.is_not_null()
+        if faulty.any():
+            is_count = name_key(text.filter(faulty)[0]).replace(".", "").isdigit()
+            what = "a number, perhaps a spreadsheet's serial date" if is_count else "not a date"
+            self._refuse_first(faulty, text, batch, f"is {what}. Write dates like 2024-01-31 or 2024-01-31 14:30")
+        return moments.dmy if moments.dmy is moments.mdy else moments.under(self._date_order(text, moments, batch))
+
+    def _date_order(self, text: pl.Series, moments: Moments, batch: Batch) -> DateOrder | None:
+        """Training's order holds. Where the file shows the other, a row alone would be read differently, so refuse."""
+        if self._order_given:
+            return self._order
+        self._orders |= moments.proven()
+        orders = self._orders | ({self.field.date_order} if self.field.date_order else set())
+        problem = "may have the day or the month first"
+        if len(orders) == 2:
+            problem += (
+                f", and {'the column has' if len(self._orders) == 2 else 'training and this file have'} both orders"
+            )
+        fix = "Set `date_order` to `dmy` or `mdy`, or write dates like 2024-01-31"
+        if len(orders) != 1:
+            self._refuse_first(moments.ambiguous(), text, batch, f"{problem}. {fix}")
+            if self._ordered_by:
+                other = (moments.dmy if self._ordered_by == "dmy" else moments.mdy).is_null() & text.is_not_null()
+                earlier = f"does not have the {_ORDERS[self._ordered_by]} first, as earlier rows were read"
+                self._refuse_first(other, text, batch, f"{earlier}. {fix}")
+            return None
+        (order,) = orders
+        if moments.ambiguous().any():
+            self._ordered_by = order
+        return order

@@ -1,0 +1,93 @@
+"""How headers and category values compare, and which words mean that a value is missing."""
+
+import re
+import unicodedata
+from collections.abc import Collection
+from datetime import datetime
+
+import polars as pl
+
+from lossforge.schemas.tables import Field
+
+PADDING = " \t\r\n\0\x0b\x0c\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff"
+
+_SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+PLAIN_MISSING = frozenset({"", "na", "n/a", "nan", "null", "<na>", "\\n"})
+MISSING = PLAIN_MISSING | _SPREADSHEET_ERRORS | {"?"}
+# Among words these can be values: a cover of "None", a rating of "-".
+MISSING_AMONG_NUMBERS = MISSING | {"none", "nil", "nat", "n.a.", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "."}
+
+FLAGS = {"false": "0", "true": "1"}
+
+_POINT_ZERO = re.compile(r"(-?[0-9]+)\.0+")
+_WHOLE = re.compile(r"([+-]?[0-9]{1,100})(?:\.0*)?")
+_NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?")
+
+
+def name_key(name: str) -> str:
+    """Letter case, runs of spaces and the way an accent is stored do not count."""
+    return " ".join(unicodedata.normalize("NFC", name.strip(PADDING).casefold()).split())
+
+
+def missing_words(field: Field) -> Collection[str]:
+    usual = MISSING if field.type == "categorical" and field.levels != "number" else MISSING_AMONG_NUMBERS
+    if field.type == "categorical" and field.value_words:
+        usual = usual.difference(field.value_words)
+    return usual.union(field.missing_words) if field.missing_words else usual
+
+
+def cell_text(value: object) -> str:
+    """The text of a typed cell. Formats differ on whether 7 is 7.0, and a date its midnight, so here they agree."""
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**63:
+        return str(int(value))
+    if isinstance(value, datetime):
+        return value.isoformat().removesuffix("T00:00:00")
+    return str(value)
+
+
+def trimmed(text: pl.Series, missing: Collection[str] = ("",)) -> pl.Series:
+    cell = pl.first().str.strip_chars(PADDING)
+    return text.to_frame().select(pl.when(~cell.str.to_lowercase().is_in(list(missing))).then(cell)).to_series()
+
+
+def level_key(value: object, field: Field) -> str | None:
+    """What `level_keys` gives for one raw value, or None if it is missing."""
+    if value is None:
+        return None
+    text = cell_text(value).strip(PADDING)
+    return None if text.lower() in missing_words(field) else _key(text, field)
+
+
+def level_keys(values: pl.Series, field: Field) -> pl.Series:
+    """The text by which the values of a typed categorical column compare."""
+    spellings = values.unique().drop_nulls().alias("")
+    if len(spellings) > 1000 and field.levels != "number":
+        # Where lower case is all it takes, as with most ids, Python need not see each value.
+        plain = spellings.str.contains(r"^[!-~]+( [!-~]+)*$")
+        if plain.all() and not spellings.str.contains(r"\.0+$").any():
+            return values.alias("").str.to_lowercase().alias(values.name)
+    old = spellings.to_list()
+    new = [_key(text, field) for text in old]
+    return values if new == old else values.alias("").replace_strict(old, new, default=None).alias(values.name)
+
+
+def _key(text: str, field: Field) -> str:
+    key = name_key(text)
+    if field.levels == "number":
+        key = _by_value(key, field)
+    elif field.levels == "whole" and (whole := _POINT_ZERO.fullmatch(key)):
+        key = whole[1]
+    if not field.flag:
+        return key
+    return FLAGS.get(key, key) if field.levels == "number" else {"0": "false", "1": "true"}.get(key, key)
+
+
+def _by_value(key: str, field: Field) -> str:
+    number = key.replace(name_key(field.unit), "").strip() if field.unit else key
+    if "," in number:
+        number = number.replace(",", "") if field.decimal == "." else number.replace(".", "").replace(",", ".")
+    if whole := _WHOLE.fullmatch(number):
+        return str(int(whole[1]))
+    return cell_text(float(number)) if _NUMBER.fullmatch(number) else key
