@@ -1,0 +1,142 @@
+"""Did the special loss help? A paired bootstrap against the plain loss, on the same held-out rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lossforge.arrays import Floats, Indices
+from lossforge.schemas.metrics import METRICS
+from lossforge.schemas.models import Metrics
+from lossforge.schemas.report import Comparison, Difference, Outcome
+from lossforge.schemas.specs import TrainSpec
+from lossforge_workers.evaluation.bands import double_lift
+from lossforge_workers.evaluation.figures import headline, overall
+from lossforge_workers.evaluation.outcomes import Outcomes
+from lossforge_workers.evaluation.segments import read_column
+from lossforge_workers.evaluation.tally import metrics_of, tally
+
+RESAMPLES = 1000
+MOST_UNITS = 500
+FEWEST_UNITS = 10
+TIME_BLOCKS = 40
+MOST_LEVELS = 1000
+# Two runs of one loss can differ in float32's last digits.
+NEGLIGIBLE = 1e-6
+
+HIGHER_IS_BETTER = {name: info.maximise for name, info in METRICS.items()}
+HIGHER_IS_BETTER |= dict.fromkeys(("gini", "ks", "precision", "recall", "f1", "balanced_accuracy", "macro_f1"), True)
+HIGHER_IS_BETTER |= dict.fromkeys(("cost", "deviance", "pinball"), False)
+
+
+class Units(NamedTuple):
+    """What the bootstrap draws: rows that may depend on each other stay together."""
+
+    of_row: Indices
+    total: int
+    name: str
+
+
+def compare(model: Outcomes, metrics: Metrics, plain: Outcomes, plain_loss: str, spec: TrainSpec) -> Comparison:
+    random = np.random.default_rng(spec.seed)
+    units = _units(model, spec, random)
+    # The first line takes each unit once, and so gives the estimate that the resamples vary around.
+    draws = np.vstack(
+        [np.ones(units.total), random.multinomial(units.total, [1 / units.total] * units.total, RESAMPLES)]
+    )
+    resampled, plain_resampled = (_resample(each, units, draws) for each in (model, plain))
+    plain_metrics = overall(plain)
+    differences = {
+        name: _difference(name, value, plain_metrics.get(name), resampled[name] - plain_resampled[name], units)
+        for name, value in metrics.items()
+        if name in resampled and name in plain_resampled
+    }
+    decided = [name for name in _deciders(model, spec) if name in differences and differences[name].outcome]
+    decider = decided[0] if decided else None
+    return Comparison(
+        rows=model.scored.source,
+        plain_loss=plain_loss,
+        helped=decider is not None and differences[decider].outcome == "better",
+        verdict=_verdict(differences, decider, plain_loss, headline(model), units),
+        decided_by=decider,
+        method=f"95% intervals from {RESAMPLES:,} paired resamples of {units.name}",
+        differences=differences,
+        double_lift=double_lift(model, plain),
+    )
+
+
+def _units(outcomes: Outcomes, spec: TrainSpec, random: np.random.Generator) -> Units:
+    rows, validation = len(outcomes), spec.validation
+    if validation and validation.time:
+        order = read_column(outcomes.scored, validation.time)[1].rank("ordinal").fill_null(1).to_numpy()
+        blocks = min(rows, TIME_BLOCKS)
+        return Units((order.astype(np.intp) - 1) * blocks // rows, blocks, f"{blocks} blocks of time")
+    member, name = np.arange(rows), "rows"
+    if validation and validation.group:
+        keys = read_column(outcomes.scored, validation.group)[1].rank("dense").fill_null(0).to_numpy()
+        member, name = np.unique(keys, return_inverse=True)[1], f"groups of {validation.group!r}"
+    members = int(member.max()) + 1
+    if members <= MOST_UNITS:
+        return Units(member, members, f"{members:,} {name}")
+    # Random lots are as independent as their members, and make the cost the same for any number of rows.
+    lot = random.permutation(members) % MOST_UNITS
+    return Units(lot[member], MOST_UNITS, f"{members:,} {name}, in {MOST_UNITS} random lots")
+
+
+def _resample(outcomes: Outcomes, units: Units, draws: Floats) -> dict[str, Floats]:
+    sums = tally(outcomes, units.of_row, units.total, MOST_LEVELS)
+    return metrics_of({name: draws @ values for name, values in sums.items()}, outcomes)
+
+
+def _difference(name: str, model: float | None, plain: float | None, resampled: Floats, units: Units) -> Difference:
+    difference = low = high = None
+    outcome: Outcome | None = None
+    if model is not None and plain is not None:
+        difference = model - plain
+        spread = resampled[1:] - resampled[0]
+        spread = spread[np.isfinite(spread)]
+        if units.total >= FEWEST_UNITS and len(spread) > RESAMPLES / 2:
+            low, high = (difference + np.quantile(spread, [0.025, 0.975])).tolist()
+            if name in HIGHER_IS_BETTER:
+                margin = NEGLIGIBLE * abs(plain)
+                clear = low > margin or high < -margin
+                outcome = "unclear" if not clear else "better" if (low > 0) == HIGHER_IS_BETTER[name] else "worse"
+    return Difference(model=model, plain=plain, difference=difference, low=low, high=high, outcome=outcome)
+
+
+def _deciders(model: Outcomes, spec: TrainSpec) -> list[str]:
+    """The job's own aim first. It is fixed by the spec, so that the verdict cannot pick a metric that flatters."""
+    aims = []
+    if rule := spec.threshold:
+        aims.append("cost" if rule.costs else "precision" if rule.recall else "recall")
+    if spec.tune and spec.tune.metric:
+        aims.append(spec.tune.metric)
+    if spec.validation:
+        aims.append(spec.validation.metric)
+    return [*aims, "loss", "rmse" if model.task == "regression" else "log_loss"]
+
+
+def _verdict(
+    differences: dict[str, Difference], decider: str | None, plain: str, shown: list[str], units: Units
+) -> str:
+    if decider is None:
+        return f"There is too little held out ({units.name}) to tell whether this loss helped."
+    found = differences[decider]
+    opening = {
+        "better": f"This loss helped: it beat {plain}",
+        "worse": f"This loss did not help: it did worse than {plain}",
+        "unclear": f"This loss did not help: it is within chance of {plain}",
+    }[str(found.outcome)]
+    verdict = (
+        f"{opening} on {'the loss itself' if decider == 'loss' else decider}, {_brief(found.model)} against "
+        f"{_brief(found.plain)} (95% interval of the difference: {_brief(found.low)} to {_brief(found.high)})."
+    )
+    for outcome in ("better", "worse"):
+        others = [name for name in shown if name in differences and differences[name].outcome == outcome]
+        if others and outcome != found.outcome:
+            verdict += f" It is {outcome} on {', '.join(others)}."
+    return verdict
+
+
+def _brief(value: float | None) -> str:
+    assert value is not None
+    return f"{value:,.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
