@@ -90,6 +90,8 @@ class _Handler(logging.Handler):
         write({name: value for name, value in line.items() if value is not None})
 
 
-def _log_warning(message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: Any) -> None:
+def _log_warning(
+    message: Warning | str, category: type[Warning], filename: str, lineno: int, *_: Any, **__: Any
+) -> None:
     detail = ascii(str(message)) if logger.isEnabledFor(logging.DEBUG) else None
     note(category.__name__, logging.WARNING, at=f"{filename}:{lineno}", detail=detail)

@@ -35,7 +35,8 @@ def sweep_scratch(parent: Path) -> None:
 
 
 def _make_locked(parent: Path) -> tuple[Path, int]:
-    parent.mkdir(parents=True, exist_ok=True)
+    parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    parent.mkdir(exist_ok=True)
     while True:  # A sweep can take the directory in the instant before it is locked.
         directory = Path(tempfile.mkdtemp(dir=parent))
         with suppress(FileNotFoundError):

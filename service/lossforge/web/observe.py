@@ -1,4 +1,4 @@
-"""The outermost layer: gives each request an id, a log line and its metrics. It runs on the scoring path, so is lean."""
+"""The outermost layer: it gives each request an id, a log line and metrics. Scoring passes here, so it is lean."""
 
 import itertools
 import logging

@@ -1,0 +1,3 @@
+from lossforge.cli import main
+
+main()

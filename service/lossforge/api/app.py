@@ -1,0 +1,93 @@
+"""Putting one API process together."""
+
+import gc
+import signal
+import sys
+import threading
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from functools import partial
+from importlib.metadata import version
+from types import FrameType
+
+from fastapi import FastAPI
+from starlette.types import ASGIApp, Scope
+
+from lossforge import logs, serving
+from lossforge.api import late
+from lossforge.api.openapi import DocumentedApp
+from lossforge.api.parts import Parts
+from lossforge.api.routes import contents, datasets, health, jobs, keys, losses, models
+from lossforge.api.routing import PREDICT
+from lossforge.lifeline import stop_with_parent
+from lossforge.operations.upkeep import repeat, sweep
+from lossforge.operations.webhooks import deliver_due
+from lossforge.settings import read_settings
+from lossforge.web.errors import install_error_handlers
+from lossforge.web.observe import Observe
+
+_WEBHOOK_SENDERS = 4
+
+
+def create_app() -> ASGIApp:
+    """What uvicorn calls, in each process."""
+    settings = read_settings()
+    logs.configure(settings.log_level)
+    stop_with_parent(signal.SIGTERM)
+    parts = Parts(settings)
+    app = DocumentedApp(
+        title="Lossforge",
+        version=version("lossforge"),
+        summary="Train XGBoost models on the loss a business really has, and serve them.",
+        lifespan=_lifespan,
+        redoc_url=None,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app.state.parts = parts
+    install_error_handlers(app)
+    for routes in (datasets, losses, jobs, models, contents, keys, health):
+        app.include_router(routes.router)
+
+    async def ready() -> None:
+        await health.check_readiness(parts)
+
+    async def guard(scope: Scope) -> None:
+        await parts.access.admit(scope, ("predict",))
+
+    app.include_router(serving.open_routes(ready))
+    app.include_router(serving.scoring_routes(parts.scorers, settings), dependencies=[PREDICT])
+    return Observe(serving.FastPath(app, parts.scorers, settings, guard))
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    parts: Parts = app.state.parts
+    serving.warm()
+    gc.freeze()  # Full collections would otherwise walk every library's objects, in the middle of a request.
+    # A thread that is reading an upload gives way to the event loop after this long; the default is 5 ms.
+    sys.setswitchinterval(0.001)
+    stop = threading.Event()
+    threading.Thread(target=_load_losses, name="losses", daemon=True).start()
+    repeat("sweeping", partial(sweep, parts.store), parts.settings.sweep_seconds, stop)
+    for _ in range(_WEBHOOK_SENDERS if parts.settings.webhook_hosts else 0):
+        repeat("sending webhooks", partial(deliver_due, parts.store), 1, stop)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        if callable(stop_server := signal.getsignal(number)):
+            signal.signal(number, partial(_stop_waiting, parts, stop_server))
+    logs.note("ready")
+    yield
+    stop.set()
+    parts.store.close()
+    logs.flush()
+
+
+def _load_losses() -> None:
+    late.registry.built_ins()
+    gc.freeze()
+
+
+def _stop_waiting(parts: Parts, stop_server: Callable[..., object], number: int, frame: FrameType | None) -> None:
+    """The server finishes every request before it stops, so long polls and event streams must end themselves."""
+    parts.watcher.closing = True
+    stop_server(number, frame)

@@ -1,0 +1,56 @@
+from typing import Annotated
+
+from anyio import to_thread
+from fastapi import Query, Request
+from pydantic import ConfigDict, Field
+
+from lossforge.api.routing import FILE_BODY, READ, TRAIN, Cursor, Limit, Service, resource
+from lossforge.operations.datasets import add_dataset
+from lossforge.operations.upkeep import free_storage
+from lossforge.schemas.datasets import Dataset, DatasetSummary
+from lossforge.schemas.keys import Key
+from lossforge.schemas.pages import Page
+from lossforge.schemas.tables import ReadOptions
+from lossforge.scratch import scratch
+from lossforge.web.bodies import spool
+
+router = resource("datasets")
+
+
+class UploadOptions(ReadOptions):
+    model_config = ConfigDict(extra="forbid")
+
+    filename: str | None = Field(None, max_length=1000, examples=["flights.csv"])
+
+
+@router.post("", status_code=201, openapi_extra=FILE_BODY)
+async def upload_dataset(
+    request: Request, query: Annotated[UploadOptions, Query()], parts: Service, key: Annotated[Key, TRAIN]
+) -> Dataset:
+    """Store a table. Its format and column types are detected; the parameters override what is detected."""
+    options = ReadOptions(**query.model_dump(exclude={"filename"}))
+    with scratch(parts.settings.scratch_dir) as directory:
+        body = await spool(request, directory, parts.settings.limits.upload_bytes)
+        filename = query.filename or (body.filename and body.filename[-1000:])
+        return await to_thread.run_sync(
+            add_dataset, parts.store, body.path, filename, body.content_type, options, key.name, limiter=parts.ingesting
+        )
+
+
+@router.get("", dependencies=[READ])
+def list_datasets(parts: Service, limit: Limit = 100, cursor: Cursor = None) -> Page[DatasetSummary]:
+    """Newest first."""
+    return parts.store.datasets.page(limit, cursor)
+
+
+@router.get("/{id}", dependencies=[READ])
+def get_dataset(id: str, parts: Service) -> Dataset:
+    """Its columns, how it was read, and any warnings."""
+    return parts.store.datasets.get(id)
+
+
+@router.delete("/{id}", status_code=204, dependencies=[TRAIN])
+def delete_dataset(id: str, parts: Service) -> None:
+    """Refused while an unfinished job needs it. Models that were trained on it stay."""
+    parts.store.datasets.delete(id)
+    free_storage(parts.store)

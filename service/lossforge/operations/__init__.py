@@ -1,0 +1,1 @@
+"""What the service does that touches more than one part: ingest, submit, publish, notify and sweep."""

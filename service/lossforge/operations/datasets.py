@@ -1,0 +1,44 @@
+"""Taking a file in as a data set, and opening one again."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from lossforge.errors import Unavailable
+from lossforge.limits import Limits
+from lossforge.schemas.datasets import Dataset
+from lossforge.schemas.tables import ReadOptions, TableProfile
+from lossforge.store import Store
+from lossforge.store.blobs import Blobs
+from lossforge.store.datasets import dataset_folder
+from lossforge.store.schema import new_id
+from lossforge.tables import Source, StoredTable, ingest
+
+
+def add_dataset(
+    store: Store, upload: Path, filename: str | None, content_type: str | None, options: ReadOptions, by: str
+) -> Dataset:
+    """`upload` is a file in a scratch directory, and is used up."""
+    staged = upload.with_name("staged")
+    staged.mkdir()
+    size = upload.stat().st_size
+    with upload.open("rb") as original, ThreadPoolExecutor(1) as pool:
+        # The disk takes the original while the processor reads it, so storing it below has little to wait for.
+        flushed = pool.submit(os.fsync, original)
+        profile = ingest(Source(upload, filename, content_type, options), staged, store.settings.limits)
+        flushed.result()
+    id = new_id("ds")
+    with store.loose.writing(dataset_folder(id)):
+        store.blobs.move_in(dataset_folder(id), staged)
+        return store.datasets.add(id, filename, size, profile, by)
+
+
+def open_table(blobs: Blobs, id: str, profile: TableProfile, scratch: Path, limits: Limits) -> StoredTable:
+    """Usable for as long as `scratch` lasts."""
+    try:
+        return StoredTable(blobs.fetch(dataset_folder(id), scratch), profile, limits)
+    except FileNotFoundError:
+        raise Unavailable(
+            f"The files of data set {id} are not in the blob store. Give the API and every worker the same "
+            "LOSSFORGE_BLOB_URL or data directory; if the files are lost, restore them or upload the data again."
+        ) from None

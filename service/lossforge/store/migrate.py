@@ -1,0 +1,36 @@
+"""Bringing a database to the current schema. Every process does so as it starts; they take turns."""
+
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from lossforge.errors import Unavailable
+from lossforge.store.database import Database
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+
+
+def migrate(database: Database) -> None:
+    # A migration's file starts with its revision, which spares the usual start the import of Alembic.
+    revisions = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
+    with database.read() as connection:
+        current = _revision(connection)
+    if current == revisions[-1]:
+        return
+    if current is not None and current not in revisions:
+        raise Unavailable(f"The database has schema {current}, from a newer Lossforge. Upgrade this installation.")
+
+    from alembic import command
+    from alembic.config import Config
+
+    with database.write(lock="migrate") as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(config, "head")
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    revision: str | None = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+    return revision

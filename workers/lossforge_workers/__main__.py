@@ -1,0 +1,3 @@
+from lossforge_workers.cli import main
+
+main()

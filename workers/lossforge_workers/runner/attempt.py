@@ -1,0 +1,137 @@
+"""One attempt at one job: watch the child, keep the lease, and record how it ended."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+from lossforge import logs
+from lossforge.cpu import usable_memory
+from lossforge.errors import LossforgeError, Unavailable
+from lossforge.refusals import StorageFull
+from lossforge.schemas.jobs import Job
+from lossforge.schemas.pages import ErrorInfo
+from lossforge.scratch import scratch
+from lossforge.store import Store
+from lossforge.store.leases import LeaseLost, Outcome
+from lossforge_workers.assignment import Assignment
+from lossforge_workers.runner.child import Child, Failure, Message, as_failure
+
+_LOOK_SECONDS = 0.1
+# Renewing is also how a cancel is noticed, so it is done far more often than the lease requires.
+_RENEW_SECONDS = 0.5
+
+
+class Attempt:
+    def __init__(self, store: Store, job: Job, child: Child, must_stop: Callable[[], bool]) -> None:
+        self._store, self._settings = store, store.settings
+        self._job = job
+        self._child = child
+        self._must_stop = must_stop
+        self._memory_limit = self._settings.job_memory_bytes or int(0.9 * usable_memory())
+        self._started = self._renewed = monotonic()
+        self._rounds: list[dict[str, Any]] = []
+
+    def run(self) -> None:
+        logs.note("job started", kind=self._job.kind, attempt=self._job.attempt, child=self._child.process.pid)
+        try:
+            self._record(self._end())
+        except LeaseLost:
+            logs.note("job stopped: it was cancelled, or has gone to another worker")
+            self._child.process.kill()
+            self._child.process.join()
+            self._store.leases.disown(self._job)
+        finally:
+            self._child.stop()
+
+    def _end(self) -> Outcome | Failure | None:
+        """None if the worker must stop first."""
+        try:
+            with scratch(self._settings.scratch_dir) as directory:
+                self._child.pipe.send(self._assignment(directory))
+                try:
+                    return self._watch()
+                finally:
+                    self._child.process.kill()
+        except (EOFError, ConnectionError):
+            return self._crash()
+        except (LossforgeError, OSError) as error:
+            return as_failure(error)
+
+    def _assignment(self, directory: Path) -> Assignment:
+        spec = self._job.spec
+        ids = filter(None, [spec["dataset"], (spec.get("validation") or {}).get("dataset")])
+        version = None if self._job.kind == "train" else self._store.models.resolve(spec["model"])
+        return Assignment(self._job, {id: self._store.datasets.profile(id) for id in ids}, version, directory)
+
+    def _watch(self) -> Outcome | Failure | None:
+        while not self._must_stop():
+            if self._child.pipe.poll(_LOOK_SECONDS):
+                message: Message = self._child.pipe.recv()
+                self._rounds += message.rounds
+                if message.end:
+                    return message.end
+            if failure := self._past_a_limit():
+                return failure
+            if self._rounds or monotonic() - self._renewed > _RENEW_SECONDS:
+                self._renew()
+        return None
+
+    def _renew(self) -> None:
+        self._renewed = monotonic()
+        try:
+            self._store.leases.renew(self._job, self._rounds)
+        except (Unavailable, StorageFull):
+            return  # Training goes on. If the lease lapses meanwhile and another worker takes the job, that one wins.
+        self._rounds = []
+
+    def _past_a_limit(self) -> Failure | None:
+        if monotonic() - self._started > self._settings.job_seconds:
+            code, limit = "time_limit", f"time limit of {self._settings.job_seconds:g} seconds"
+            advice = "Ask for fewer rounds or trials, or raise LOSSFORGE_JOB_SECONDS."
+        elif self._child.memory() > self._memory_limit:
+            code, limit = "memory_limit", f"memory limit of {self._memory_limit:,} bytes"
+            advice = "Use fewer rows or columns, or give workers more memory (LOSSFORGE_JOB_MEMORY_BYTES)."
+        else:
+            return None
+        return Failure(ErrorInfo(code=code, message=f"The job passed its {limit}. {advice}"))
+
+    def _crash(self) -> Failure:
+        # When a whole machine or container goes down, its processes die in no order. If this one is next, the job
+        # should go to another worker, not fail.
+        time.sleep(0.25)
+        self._child.process.join(5)
+        status = self._child.process.exitcode or 0
+        cause = f"signal {-status} ({signal.strsignal(-status)})" if status < 0 else f"exit status {status}"
+        hint = " The system does that when it is out of memory." if status == -signal.SIGKILL else ""
+        return Failure(ErrorInfo(code="crashed", message=f"The job's process crashed with {cause}.{hint}"))
+
+    def _record(self, end: Outcome | Failure | None) -> None:
+        """A finished job is worth waiting for the database, for as long as the worker may."""
+        while True:
+            try:
+                self._write(end)
+                return
+            except (Unavailable, StorageFull):
+                if self._must_stop():
+                    raise
+                time.sleep(1)
+
+    def _write(self, end: Outcome | Failure | None) -> None:
+        leases, job = self._store.leases, self._job
+        seconds = round(monotonic() - self._started, 3)
+        if end is None:
+            leases.hand_back(job)
+            logs.note("job handed back, since this worker is stopping")
+        elif isinstance(end, Outcome):
+            leases.succeed(job, end, self._rounds)
+            logs.note("job succeeded", seconds=seconds)
+        elif end.passing and job.attempt < self._settings.job_attempts:
+            leases.hand_back(job, delay=self._settings.lease_seconds * job.attempt)
+            logs.note("job handed back, since its storage is away", logging.WARNING)
+        else:
+            leases.fail(job, end.error, self._rounds)
+            logs.note("job failed", logging.WARNING, code=end.error.code, seconds=seconds)

@@ -1,0 +1,22 @@
+"""Imported by the fork server alone, so that each child starts with the libraries loaded and the kernels compiled.
+
+A fork after OpenMP or polars has started threads hangs, so nothing here may train or touch a frame.
+"""
+
+import gc
+import signal
+
+# A supervisor may signal the whole process group. The worker decides when its job stops.
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _load() -> None:
+    from lossforge_workers import boosting, jobs
+
+    jobs.preload()
+    boosting.preload()
+
+
+_load()
+gc.freeze()  # A collection in the child would otherwise copy every page that holds an object.

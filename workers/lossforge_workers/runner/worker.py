@@ -1,0 +1,106 @@
+"""The loop of a worker process. It never trains, so whatever a job does, the worker lives."""
+
+import logging
+import math
+import os
+import signal
+import socket
+import threading
+import time
+from contextlib import suppress
+from functools import partial
+from time import monotonic
+from types import FrameType
+
+import psutil
+
+from lossforge import logs
+from lossforge.errors import LossforgeError
+from lossforge.operations.upkeep import free_storage, repeat, sweep
+from lossforge.queue import open_queue
+from lossforge.schemas.jobs import Job
+from lossforge.settings import Settings
+from lossforge.store import Store
+from lossforge_workers.runner.attempt import Attempt
+from lossforge_workers.runner.child import Child
+
+
+class _Interrupted(BaseException):
+    """A signal came while the libraries were loading, when there is nothing to finish."""
+
+
+class Worker:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._store = Store(settings)
+        self._queue = open_queue(settings)
+        self._id = f"{socket.gethostname()}:{os.getpid()}"
+        self._stop_by = math.inf
+        self._loading = True
+
+    def run(self) -> None:
+        stopped = threading.Event()
+        try:
+            signal.signal(signal.SIGTERM, partial(self._stop_within, self._settings.drain_seconds))
+            signal.signal(signal.SIGINT, partial(self._stop_within, 0))
+            # A job is claimed only once a child stands ready, since a first compile can outlast a lease.
+            child = Child(self._settings)
+            self._loading = False
+            lease = self._settings.lease_seconds
+            repeat("showing life", partial(self._store.workers.vouch, self._id, 2 * lease), lease / 2, stopped)
+            repeat("sweeping", partial(sweep, self._store), self._settings.sweep_seconds, stopped)
+            logs.note("worker ready", threads=self._settings.threads)
+            self._work(child)
+        except _Interrupted:
+            pass
+        finally:
+            stopped.set()
+            for process in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    process.kill()
+            with suppress(LossforgeError):
+                self._store.workers.vouch(self._id, 0)
+            logs.note("worker stopped")
+
+    def _work(self, child: Child) -> None:
+        after_job, failing = True, False
+        while True:
+            self._queue.wait(after_job)
+            if self._stop_by < math.inf:
+                return
+            if not child.process.is_alive():
+                logs.note("the waiting child died; starting another", logging.WARNING, status=child.process.exitcode)
+                child.stop()
+                time.sleep(1)
+                child = Child(self._settings)
+                continue
+            try:
+                job, failing = self._store.leases.claim(), False
+            except LossforgeError as error:
+                if not failing:
+                    logs.note("no job can be claimed until the database is back", logging.WARNING, error)
+                job, failing = None, True
+                time.sleep(0.5)
+            after_job = job is not None
+            if job:
+                self._attempt(job, child)
+                child = Child(self._settings)
+
+    def _attempt(self, job: Job, child: Child) -> None:
+        logs.job_id.set(job.id)
+        try:
+            Attempt(self._store, job, child, lambda: monotonic() >= self._stop_by).run()
+        except Exception as error:
+            logs.note("the job's end could not be recorded; its lease will lapse", logging.ERROR, error)
+        logs.job_id.set(None)
+        free_storage(self._store)
+
+    def _stop_within(self, seconds: float, number: int, frame: FrameType | None) -> None:
+        self._stop_by = min(self._stop_by, monotonic() + seconds)
+        if self._loading:
+            self._loading = False
+            raise _Interrupted
+
+
+def alive_on_this_host(settings: Settings) -> bool:
+    return any(id.startswith(f"{socket.gethostname()}:") for id in Store(settings).workers.alive())
