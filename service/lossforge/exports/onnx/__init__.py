@@ -1,0 +1,1 @@
+"""ONNX: raw columns in and served predictions out. Needs the `onnx` extra."""

@@ -1,0 +1,75 @@
+"""The encoding as ONNX nodes: raw columns to the matrix."""
+
+import math
+from functools import partial, reduce
+
+import numpy as np
+
+from lossforge.errors import InvalidInput
+from lossforge.exports.onnx.graph import FLOAT, INT64, Graph
+from lossforge.exports.onnx.spellings import pattern_of
+from lossforge.features import Encoding, Input
+from lossforge.features.encoder import FLOAT32_MAX
+from lossforge.schemas.tables import Field
+from lossforge.scoring.sentinels import missing_numbers
+
+# RE2 refuses a pattern whose program is too large.
+LEVELS_A_PATTERN = 200
+
+
+def add_matrix(graph: Graph, encoding: Encoding, used: list[int]) -> str:
+    """Only the columns in `used`, so an input on which no tree splits stands in nobody's way."""
+    cells: dict[int, str] = {}
+    parts = []
+    for column in (encoding.columns[index] for index in used):
+        if column.input not in cells:
+            cells[column.input] = _add_cells(graph, encoding.inputs[column.input])
+        cell = cells[column.input]
+        if column.kind == "lookup":
+            cell = graph("Gather", np.roll(column.values, 1), cell)
+        elif column.kind == "nonzero":
+            cell = graph("Where", graph("Equal", cell, 0.0), math.nan, cell)
+        elif column.shift:
+            cell = graph("Sub", cell, column.shift)
+        parts.append(graph("Cast", cell, to=FLOAT))
+    return graph("Concat", *parts, axis=1)
+
+
+def add_numbers(graph: Graph, field: Field) -> str:
+    """The input, with NaN for all that counts as missing."""
+    absent = graph("Greater", graph("Abs", field.name), FLOAT32_MAX)
+    for number in missing_numbers(field):
+        absent = graph("Or", absent, graph("Equal", field.name, number))
+    return graph("Where", absent, math.nan, field.name)
+
+
+def _add_cells(graph: Graph, source: Input) -> str:
+    field = source.field
+    if field.type == "numeric":
+        return add_numbers(graph, field)
+    if field.type == "date" or (field.levels == "number" and (field.unit or field.decimal)):
+        what = "dates" if field.type == "date" else "categories that are numbers with units or commas"
+        raise InvalidInput(
+            f"Column {field.name!r} holds {what}, which ONNX has no operator to read, so it cannot give the served "
+            "predictions. Export the model as `bundle`, or train with that column in `columns.ignore`.",
+            "format",
+        )
+    return _add_level_number(graph, source)
+
+
+def _add_level_number(graph: Graph, source: Input) -> str:
+    """1 for the first level, and 0 for none.
+
+    A look-up table would miss a level in other letter case or with stray spaces, which the service accepts. So each
+    bit of the number comes from a pattern of all the levels that have that bit.
+    """
+    name, number = source.field.name, graph.filled(source.field.name, 0)
+    for bit in (2**power for power in range(len(source.levels).bit_length())):
+        levels = [level for code, level in enumerate(source.levels, 1) if code & bit]
+        matches = [
+            graph("RegexFullMatch", name, pattern=pattern_of(levels[start : start + LEVELS_A_PATTERN], source.field))
+            for start in range(0, len(levels), LEVELS_A_PATTERN)
+        ]
+        found = graph("Cast", reduce(partial(graph, "Or"), matches), to=INT64)
+        number = graph("Add", number, graph("Mul", found, bit))
+    return number

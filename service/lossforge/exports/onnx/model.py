@@ -1,0 +1,102 @@
+"""The whole graph: encoding, forest, exposure and offset, link, and labels."""
+
+import math
+from importlib.metadata import version
+
+import numpy as np
+from onnx import helper
+
+from lossforge.bundle import Bundle
+from lossforge.errors import InvalidInput
+from lossforge.exports.onnx.columns import add_matrix, add_numbers
+from lossforge.exports.onnx.graph import DOUBLE, INT64, IR_VERSION, OPSETS, STRING, Graph
+from lossforge.exports.onnx.trees import add_forest
+from lossforge.links import EXP_LIMIT, LOGIT_LIMIT, Link
+
+# An ONNX file holds 2 GB.
+MAX_NODES = 30_000_000
+
+
+def to_onnx(bundle: Bundle) -> bytes:
+    card, forest = bundle.card, bundle.forest
+    if len(forest.nodes) > MAX_NODES:
+        raise InvalidInput(f"This model's {len(forest.nodes):,} nodes do not fit in an ONNX file.", "format")
+    fields = [*card.features, *filter(None, (card.exposure, card.offset))]
+    graph, used = Graph(field.name for field in fields), np.unique(forest.splits["column"])
+    if len(used):
+        matrix = add_matrix(graph, bundle.encoding, used.tolist())
+    else:
+        matrix = graph.filled(fields[0].name, np.float32(0))
+    margins = add_forest(graph, forest, matrix, used)
+    if offsets := _add_offsets(graph, bundle):
+        margins = graph("Add", margins, offsets)
+    predictions = _add_link(graph, bundle.link, margins, forest.outputs)
+    results = {"prediction": (predictions, DOUBLE, forest.outputs)}
+    if card.classes:
+        results["label"] = (_add_labels(graph, bundle, margins, predictions), STRING, 1)
+    results["margin"] = (margins, DOUBLE, forest.outputs)
+
+    outputs = []
+    for name, (value, kind, width) in results.items():
+        if offsets:
+            # A graph cannot refuse a row, as the service does, but it need not make up an answer.
+            value = graph("Where", graph("IsNaN", offsets), np.array("", object) if kind == STRING else math.nan, value)
+        outputs.append(helper.make_tensor_value_info(graph.output(name, value), kind, ["rows", width]))
+    inputs = [
+        helper.make_tensor_value_info(field.name, DOUBLE if field.type == "numeric" else STRING, ["rows", 1])
+        for field in fields
+    ]
+    model = helper.make_model(
+        helper.make_graph(graph.nodes, "lossforge", inputs, outputs, graph.constants),
+        opset_imports=[helper.make_opsetid(domain, number) for domain, number in OPSETS.items()],
+        ir_version=IR_VERSION,
+        producer_name="lossforge",
+        producer_version=version("lossforge"),
+    )
+    described = card.model_dump_json(include={"task", "classes", "positive", "quantiles", "threshold"})
+    helper.set_model_props(model, {"lossforge": described})
+    data: bytes = model.SerializeToString()
+    return data
+
+
+def _add_offsets(graph: Graph, bundle: Bundle) -> str | None:
+    terms = []
+    if exposure := bundle.card.exposure:
+        positive = graph("Where", graph("Greater", exposure.name, 0.0), add_numbers(graph, exposure), math.nan)
+        terms.append(graph("Log", positive))
+    if offset := bundle.card.offset:
+        terms.append(add_numbers(graph, offset))
+    return graph("Sum", *terms) if terms else None
+
+
+def _add_link(graph: Graph, link: Link, margins: str, outputs: int) -> str:
+    match link.kind:
+        case "identity":
+            return margins
+        case "exp":
+            return graph("Exp", graph("Min", margins, EXP_LIMIT))
+        case "sorted":
+            return graph("TopK", margins, [outputs], outputs=2, axis=1, largest=0)
+        case "softmax":
+            return graph("Softmax", graph("Add", graph("Mul", margins, link.scale), link.bias or 0.0), axis=1)
+        case "sigmoid":
+            position = graph("Div", graph("Sub", margins, link.start), link.step)
+            inside = graph(
+                "Where", graph("Greater", position, 0.0), graph("Min", position, len(link.logits) - 2.0), 0.0
+            )
+            knot = graph("Cast", inside, to=INT64)
+            past = graph("Sub", position, graph("Cast", knot, to=DOUBLE))
+            rise = graph("Mul", past, graph("Gather", np.diff(link.logits), knot))
+            logit = graph("Clip", graph("Add", graph("Gather", link.logits, knot), rise), -LOGIT_LIMIT, LOGIT_LIMIT)
+            return graph("Reciprocal", graph("Add", graph("Exp", graph("Neg", logit)), 1.0))
+
+
+def _add_labels(graph: Graph, bundle: Bundle, margins: str, predictions: str) -> str:
+    card = bundle.card
+    if card.task == "multiclass":
+        decisions = graph("ArgMax", margins, axis=1)
+    elif card.threshold is None:
+        decisions = graph("Cast", graph("Greater", margins, 0.0), to=INT64)
+    else:
+        decisions = graph("Cast", graph("GreaterOrEqual", predictions, card.threshold), to=INT64)
+    return graph("Gather", np.array(card.classes, object), decisions)

@@ -1,0 +1,173 @@
+"""One online request on its way to cells and scores, whichever protocol it came by."""
+
+import json
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+import msgspec
+import numpy as np
+
+from lossforge.arrays import Array, Floats, Indices
+from lossforge.errors import InvalidInput, TooLarge
+from lossforge.limits import Limits
+from lossforge.serving.models import Served
+from lossforge.serving.plain import NotPlain
+from lossforge.tables import Chunk, Notes, Source, parse_json, scan, scan_columns
+
+# Up to about a millisecond of work stays on the event loop, where it is cheaper than the trip to a thread.
+LOOP_BYTES, LOOP_STEPS = 2**20, 3_000_000
+# What a cell, and a number on its way into an answer, take in memory.
+CELL_BYTES, ANSWER_BYTES = 8, 48
+WARNINGS_HEADER_BYTES = 3000
+
+Message = TypeVar("Message")
+
+
+class NeedsThread(Exception):
+    """Slow work lies ahead, so the request starts again off the event loop."""
+
+
+class Reply(NamedTuple):
+    body: bytes
+    media_type: str = "application/json"
+    headers: Mapping[str, str] = {}
+    status: int = 200
+
+
+class Scores(NamedTuple):
+    margins: Floats
+    predictions: Floats
+    labels: list[str] | None
+
+
+class Call:
+    __slots__ = ("body", "headers", "limits", "notes", "on_loop", "served")
+
+    def __init__(self, served: Served, body: bytes, headers: dict[bytes, bytes], limits: Limits, on_loop: bool) -> None:
+        self.served, self.body, self.headers, self.limits, self.on_loop = served, body, headers, limits, on_loop
+        self.notes = Notes()
+        if len(body) > LOOP_BYTES:
+            self.slow()
+        if headers.get(b"content-encoding", b"").lower() in (b"gzip", b"deflate"):
+            self.slow()
+            self.body = _inflate(body, limits.online_bytes)
+
+    def slow(self) -> None:
+        if self.on_loop:
+            raise NeedsThread
+
+    def header(self, name: bytes) -> str:
+        return self.headers.get(name, b"").decode("latin-1")
+
+    def media_type(self) -> str:
+        return self.header(b"content-type").partition(";")[0].strip().lower()
+
+    def decode(self, data: bytes, kind: type[Message]) -> Message:
+        try:
+            try:
+                return msgspec.json.decode(data, type=kind)
+            except msgspec.ValidationError:
+                raise
+            except (ValueError, RecursionError):
+                # Python's clients write a bare NaN, which only the slower parser takes.
+                return msgspec.convert(self.parse_json(data), kind)
+        except msgspec.ValidationError as error:
+            raise InvalidInput(f"The body is not a request of this protocol: {error}.") from None
+
+    def parse_json(self, data: bytes) -> Any:
+        self.slow()
+        return parse_json(data, self.limits)
+
+    def start_again(self) -> None:
+        """Forget what a short cut noted before it gave up."""
+        self.slow()
+        self.notes = Notes()
+
+    def read_file(self, source: Source) -> Floats:
+        self.slow()
+        return self.read_chunks(scan(source, self.served.predictor.fields, (), self.limits, self.notes))
+
+    def read_columns(self, columns: Mapping[str, Array | list[Any]]) -> Floats:
+        self.admit(max(map(len, columns.values()), default=0), self.served.outputs)
+        try:
+            return self.served.plain.from_columns(columns, self.notes)
+        except NotPlain:
+            self.start_again()
+        lists = {name: values if isinstance(values, list) else values.tolist() for name, values in columns.items()}
+        return self.read_chunks([scan_columns(lists, self.served.predictor.fields, (), self.limits, self.notes)])
+
+    def read_matrix(self, matrix: Array) -> Floats:
+        """[rows, fields], in the model's order: numbers, or objects."""
+        names = [field.name for field in self.served.predictor.fields]
+        if matrix.shape[1] != len(names):
+            order = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
+            raise InvalidInput(f"Each row has {matrix.shape[1]} values, but the model takes {len(names)}: {order}.")
+        self.admit(len(matrix), self.served.outputs)
+        if matrix.dtype == object:
+            return self.read_columns(dict(zip(names, matrix.T.tolist(), strict=True)))
+        with suppress(NotPlain):
+            return self.served.plain.from_matrix(matrix)
+        return self.read_columns(dict(zip(names, matrix.T, strict=True)))
+
+    def read_chunks(self, chunks: Iterable[Chunk]) -> Floats:
+        parts, rows = [], 0
+        for chunk in chunks:
+            rows += chunk.frame.height
+            self.admit(rows, self.served.outputs)
+            parts.append(self.served.predictor.cells(chunk.frame, self.notes))
+        return parts[0] if len(parts) == 1 else np.hstack(parts)
+
+    def admit(self, rows: int, answered: int) -> None:
+        """Refuse more rows than fit in memory, when each is answered with this many numbers."""
+        most = self.limits.unpacked_bytes // (CELL_BYTES * len(self.served.plain.fields) + ANSWER_BYTES * answered)
+        if rows > most:
+            raise TooLarge(f"One such request holds at most {most:,} rows for this model. Send fewer, or use `batch`.")
+
+    def score(self, cells: Floats) -> Scores:
+        served, predictor = self.served, self.served.predictor
+        if cells.shape[1] * served.steps > LOOP_STEPS or cells.shape[1] * served.outputs > 10_000:
+            self.slow()
+            self.admit(cells.shape[1], served.outputs)
+        margins = predictor.margins(cells)
+        predictions = predictor.predictions(margins)
+        return Scores(margins, predictions, _labels(served.classes, predictor.decisions(margins, predictions)))
+
+
+def naming_headers(served: Served, warnings: Sequence[str]) -> dict[str, str]:
+    """For answers whose format has no place for these. Proxies refuse long headers, so the warnings are cut short."""
+    shown: list[str] = []
+    for warning in warnings:
+        shown.append(warning if len(warning) <= 300 else f"{warning[:299]}…")
+        if len(json.dumps(shown)) > WARNINGS_HEADER_BYTES:
+            shown[-1] = f"{len(warnings) - len(shown) + 1} more warnings did not fit."
+            break
+    return {
+        "Lossforge-Model": served.name,
+        "Lossforge-Version": str(served.version),
+        "Lossforge-Warnings": json.dumps(shown).replace("\x7f", r"\u007f"),
+    }
+
+
+def _labels(classes: list[str], decisions: Indices | None) -> list[str] | None:
+    return None if decisions is None else [classes[decision] for decision in decisions.tolist()]
+
+
+def _inflate(body: bytes, limit: int) -> bytes:
+    pieces = []
+    try:
+        # A gzip stream may be several, end to end.
+        while body and len(pieces) < 1000:
+            inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+            pieces.append(inflater.decompress(body, limit + 1))
+            body, limit = inflater.unused_data, limit - len(pieces[-1])
+            if limit < 0:
+                raise TooLarge("The body unpacks to more than this route's limit. Send less at a time.")
+            if not inflater.eof:
+                raise zlib.error("it is cut short")
+        if body:
+            raise zlib.error("it is in too many pieces")
+    except zlib.error as error:
+        raise InvalidInput(f"The body is not packed as its Content-Encoding says: {error}.") from None
+    return b"".join(pieces)

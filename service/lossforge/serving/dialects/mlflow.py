@@ -1,0 +1,94 @@
+"""MLflow's scoring server: its four JSON layouts, CSV with a header, or Parquet."""
+
+from collections import Counter
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from fastapi import APIRouter, Request, Response, params
+from fastapi.responses import PlainTextResponse
+
+from lossforge.arrays import Array, Floats
+from lossforge.errors import InvalidInput
+from lossforge.serving import native
+from lossforge.serving.call import Call, Reply
+from lossforge.serving.errors import errors_as, route_answering
+from lossforge.serving.online import Online
+from lossforge.serving.schemas import PredictQuery
+from lossforge.tables import scan_rows
+
+LAYOUTS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+_CODES = {401: "UNAUTHENTICATED", 413: "BAD_REQUEST", 400: "BAD_REQUEST", 422: "BAD_REQUEST"}
+_error = errors_as(lambda error: {"error_code": _CODES.get(error.status, "INTERNAL_ERROR"), "message": error.message})
+
+
+def routes(online: Online, model: str, guarded: Sequence[params.Depends]) -> APIRouter:
+    router = APIRouter(tags=["mlflow"], route_class=route_answering(_error), default_response_class=PlainTextResponse)
+
+    @router.get("/ping")
+    @router.get("/health")
+    async def ping() -> str:
+        return "\n"
+
+    @router.get("/version")
+    async def release() -> str:
+        return version("lossforge")
+
+    @router.post("/invocations", dependencies=guarded)
+    async def invocations(request: Request) -> Response:
+        return await online.respond(invoke, model, request)
+
+    return router
+
+
+def invoke(call: Call) -> Reply:
+    call.slow()
+    if call.media_type() != "application/json":
+        return native.answer(PredictQuery(), call, native.read_table(PredictQuery(), call))
+    request = call.parse_json(call.body)
+    given = [layout for layout in LAYOUTS if isinstance(request, dict) and layout in request]
+    if len(given) != 1:
+        raise InvalidInput(f"The body must be a JSON object with exactly one of: {', '.join(LAYOUTS)}.")
+    try:
+        query = PredictQuery.model_validate(request.get("params") or {})
+    except ValueError:
+        raise InvalidInput("`params` takes `output`, `reasons` and `direction`, as `predict` does.", "params") from None
+    return native.answer(query, call, _read(call, given[0], request[given[0]]))
+
+
+def _read(call: Call, layout: str, data: Any) -> Floats:
+    if layout == "dataframe_split":
+        return _read_split(call, data)
+    if isinstance(data, dict):
+        # A bare value is a column of one row.
+        return call.read_columns({name: each if isinstance(each, list) else [each] for name, each in data.items()})
+    if isinstance(data, list) and all(isinstance(row, dict) for row in data):
+        return call.read_chunks([scan_rows(data, call.served.predictor.fields, (), call.limits, call.notes)])
+    return call.read_matrix(_matrix(data, layout))
+
+
+def _read_split(call: Call, split: Any) -> Floats:
+    if not isinstance(split, dict) or not isinstance(split.get("columns", []), list):
+        raise InvalidInput(
+            "`dataframe_split` must be an object with the lists `columns` and `data`.", "dataframe_split"
+        )
+    names = split.get("columns", [])
+    matrix = _matrix(split.get("data"), "dataframe_split.data", len(names))
+    # pandas numbers the columns of a frame that has no names.
+    if names == list(range(len(names))):
+        return call.read_matrix(matrix)
+    name, count = Counter(map(str, names)).most_common(1)[0]
+    if count > 1:
+        raise InvalidInput(f"The column {name[:200]!r} is given twice. Send each once.", name[:200])
+    return call.read_columns(dict(zip(map(str, names), matrix.T.tolist(), strict=True)))
+
+
+def _matrix(rows: Any, param: str, width: int = 0) -> Array:
+    if not isinstance(rows, list) or not all(isinstance(row, list) for row in rows):
+        raise InvalidInput(f"`{param}` must be a list of rows, each a list of values.", param)
+    width = width or (len(rows[0]) if rows else 0)
+    for number, row in enumerate(rows, 1):
+        if len(row) != width:
+            raise InvalidInput(f"Row {number} of `{param}` has {len(row)} values, not {width}.", param)
+    return np.fromiter((value for row in rows for value in row), object, len(rows) * width).reshape(len(rows), width)

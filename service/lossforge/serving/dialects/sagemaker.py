@@ -1,0 +1,52 @@
+"""A SageMaker inference container: CSV without a header or libsvm in, and one prediction a line out."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from fastapi import APIRouter, Request, Response, params
+
+from lossforge.schemas.tables import ReadOptions
+from lossforge.serving import native
+from lossforge.serving.call import Call, Reply, naming_headers
+from lossforge.serving.online import Online
+from lossforge.serving.schemas import PredictQuery
+from lossforge.tables import Source
+
+_QUERY = PredictQuery()
+_CSV = ReadOptions(format="csv", delimiter="comma", header=False, skip_rows=0)
+
+
+def routes(online: Online, model: str, guarded: Sequence[params.Depends]) -> APIRouter:
+    router = APIRouter(tags=["sagemaker"])
+
+    @router.get("/ping")
+    async def ping() -> Response:
+        return Response()
+
+    @router.get("/execution-parameters")
+    async def execution_parameters() -> dict[str, Any]:
+        # Batch transform allows 100 MB in flight.
+        megabytes = max(1, min(6, online.limits.online_bytes // 2**20))
+        return {"MaxConcurrentTransforms": 2, "BatchStrategy": "MULTI_RECORD", "MaxPayloadInMB": megabytes}
+
+    # The second is where boto3 posts when its `endpoint_url` is this server.
+    @router.post("/invocations", dependencies=guarded)
+    @router.post("/endpoints/{endpoint}/invocations", dependencies=guarded)
+    async def invocations(request: Request) -> Response:
+        return await online.respond(invoke, model, request)
+
+    return router
+
+
+def invoke(call: Call) -> Reply:
+    if not call.body:
+        return Reply(b"", "text/csv", status=204)
+    if call.media_type() == "text/csv":
+        names = [field.name for field in call.served.predictor.fields]
+        cells = call.read_file(Source(call.body, None, call.header(b"content-type"), _CSV, names=names))
+    else:
+        cells = native.read_table(_QUERY, call)
+    if "application/json" in (kind.partition(";")[0].strip() for kind in call.header(b"accept").lower().split(",")):
+        return native.answer(_QUERY, call, cells)
+    lines = "".join(f"{','.join(map(repr, row))}\n" for row in call.score(cells).predictions.tolist())
+    return Reply(lines.encode(), "text/csv", naming_headers(call.served, call.notes.warnings()))

@@ -1,0 +1,78 @@
+"""`predict` and `infer` answered ahead of FastAPI, whose routing and validation cost more than scoring a row."""
+
+import re
+from collections.abc import Awaitable, Callable
+from functools import lru_cache, partial
+from urllib.parse import parse_qsl
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from lossforge.serving import native
+from lossforge.serving.cache import ScorerCache
+from lossforge.serving.online import Codec, Online
+from lossforge.serving.routes import PREDICT
+from lossforge.serving.schemas import PredictQuery
+from lossforge.serving.v2.infer import infer
+from lossforge.serving.v2.routes import INFER, INFER_VERSION, v2_error, v2_ref
+from lossforge.settings import Settings
+from lossforge.web.bodies import read_body
+from lossforge.web.errors import error_response
+
+Guard = Callable[[Scope], Awaitable[None]]
+_ROUTE = re.compile(r"/v1/models/([^/]+)/predict|/v2/models/([^/]+)(?:/versions/([^/]+))?/infer").fullmatch
+_SMALL_BODY = 2**16
+
+
+class FastPath:
+    """Whatever is out of the ordinary, such as a form or a bad query, goes on to the same routes in `app`."""
+
+    def __init__(self, app: ASGIApp, cache: ScorerCache, settings: Settings, guard: Guard) -> None:
+        self.app, self._online, self._guard = app, Online(cache, settings), guard
+        self._small = min(_SMALL_BODY, settings.limits.online_bytes)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        route = _match(scope["path"], scope["query_string"]) if scope.get("method") == "POST" else None
+        if route is None or (headers := dict(scope["headers"])).get(b"content-type", b"")[:5].lower() == b"multi":
+            await self.app(scope, receive, send)
+            return
+        scope["lossforge.route"], ref, codec = route
+        try:
+            await self._guard(scope)
+            if b"content-length" in headers and int(headers[b"content-length"]) <= self._small:
+                body = await _read_small(receive)
+            else:
+                body = await read_body(Request(scope, receive), self._online.limits.online_bytes)
+            reply = await self._online.answer(codec, ref, body, headers)
+        except Exception as error:
+            await (v2_error if codec is infer else error_response)(error)(scope, receive, send)
+            return
+        sent = [(b"content-type", reply.media_type.encode()), (b"content-length", b"%d" % len(reply.body))]
+        for name, value in reply.headers.items():
+            sent.append((name.lower().encode(), value.encode()))
+        await send({"type": "http.response.start", "status": reply.status, "headers": sent})
+        await send({"type": "http.response.body", "body": reply.body})
+
+
+@lru_cache(256)
+def _match(path: str, query: bytes) -> tuple[str, str, Codec] | None:
+    """The route's template, the model, and the codec."""
+    if not (match := _ROUTE(path)):
+        return None
+    ref, name, version = match.groups()
+    if name:
+        return INFER_VERSION if version else INFER, v2_ref(name, version), infer
+    try:
+        parameters = PredictQuery.model_validate(dict(parse_qsl(query.decode(), keep_blank_values=True)))
+    except ValueError:
+        return None
+    return PREDICT, ref, partial(native.predict, parameters)
+
+
+async def _read_small(receive: Receive) -> bytes:
+    body = b""
+    while (message := await receive())["type"] == "http.request":
+        body += message.get("body", b"")
+        if not message.get("more_body"):
+            return body
+    raise ClientDisconnect

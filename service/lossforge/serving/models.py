@@ -1,0 +1,58 @@
+"""A model version that is ready to answer, and where such versions come from."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import NamedTuple, Protocol
+
+from lossforge import scoring
+from lossforge.bundle import Bundle
+from lossforge.scoring import explain
+from lossforge.serving.plain import PlainValues, as_floats
+from lossforge.serving.plain_json import PlainJson
+
+# What a loaded version weighs, counting the scorer's and the explainer's tables and the look-ups of its levels.
+BYTES_AT_LEAST, BYTES_A_TREE, BYTES_A_NODE, BYTES_A_COLUMN, BYTES_A_LEVEL = 2**18, 2_500, 100, 4_000, 500
+
+
+class VersionKey(NamedTuple):
+    name: str
+    version: int
+    sha256: str
+
+
+class ModelSource(Protocol):
+    """Both methods may block, and are called on threads."""
+
+    def resolve(self, ref: str) -> VersionKey: ...
+
+    def load(self, key: VersionKey) -> Bundle: ...
+
+
+class Served:
+    def __init__(self, key: VersionKey, bundle: Bundle) -> None:
+        self.name, self.version = key.name, key.version
+        self.predictor = scoring.Predictor(replace(bundle, report={}))
+        self.plain = PlainValues(self.predictor)
+        self.plain_json = PlainJson(self.plain)
+        self.classes = bundle.card.classes or []
+        self.outputs = bundle.forest.outputs
+        # The nodes that a row passes, at most: a measure of how long it takes.
+        self.steps = int(bundle.forest.depths.sum()) + len(bundle.forest.roots) + len(bundle.encoding.columns)
+        self.bytes = (
+            BYTES_AT_LEAST
+            + BYTES_A_TREE * len(bundle.forest.roots)
+            + BYTES_A_NODE * len(bundle.forest.nodes)
+            + BYTES_A_COLUMN * len(bundle.encoding.columns)
+            + BYTES_A_LEVEL * sum(len(source.levels) for source in bundle.encoding.inputs)
+        )
+
+    @cached_property
+    def explainer(self) -> explain.Explainer:
+        return explain.Explainer(self.predictor)
+
+
+def warm() -> None:
+    """Load or compile every kernel that a request can reach."""
+    scoring.warm()
+    explain.warm()
+    as_floats([0.0], 1)

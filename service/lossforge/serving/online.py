@@ -1,0 +1,40 @@
+"""Runs a protocol's codec on a request: on the event loop when that is quick, and otherwise on a thread."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from lossforge.serving.cache import ScorerCache
+from lossforge.serving.call import Call, NeedsThread, Reply
+from lossforge.settings import Settings
+from lossforge.web.bodies import read_body
+
+Codec = Callable[[Call], Reply]
+
+
+class Online:
+    def __init__(self, cache: ScorerCache, settings: Settings) -> None:
+        self.cache, self.limits = cache, settings.limits.online()
+        # Not the shared pool, which uploads and batches can fill. Spare threads let small requests pass large ones.
+        self._threads = ThreadPoolExecutor(settings.threads + 3, "online")
+
+    async def answer(self, codec: Codec, ref: str, body: bytes, headers: dict[bytes, bytes]) -> Reply:
+        served = await self.cache.get(ref)
+        try:
+            return codec(Call(served, body, headers, self.limits, True))
+        except NeedsThread:
+            pass
+        return await asyncio.get_running_loop().run_in_executor(
+            self._threads, lambda: codec(Call(served, body, headers, self.limits, False))
+        )
+
+    async def respond(self, codec: Codec, ref: str, request: Request) -> Response:
+        body = await read_body(request, self.limits.online_bytes)
+        return as_response(await self.answer(codec, ref, body, dict(request.scope["headers"])))
+
+
+def as_response(reply: Reply) -> Response:
+    return Response(reply.body, reply.status, reply.headers, reply.media_type)

@@ -1,0 +1,167 @@
+"""Values that need no parsing, straight to cells.
+
+This is a short cut past `lossforge.tables`, and must give what that gives. It never refuses anything: at the first
+value that is not plain it raises `NotPlain`, and the tables take over.
+"""
+
+import math
+import re
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from functools import lru_cache, partial
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from lossforge.arrays import Array, Floats
+from lossforge.jit import compiled
+from lossforge.schemas.tables import Field
+from lossforge.scoring import Predictor
+from lossforge.scoring.sentinels import missing_numbers
+from lossforge.tables import Notes, level_key, name_key
+
+LARGEST = 3e38
+LONGEST = 200
+UNSEEN = -1.0
+_ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?", re.ASCII).fullmatch
+_pack = msgspec.msgpack.Encoder().encode
+
+
+class NotPlain(Exception):
+    pass
+
+
+class PlainValues:
+    def __init__(self, predictor: Predictor) -> None:
+        self.fields = predictor.fields
+        self.all_numeric = all(field.type == "numeric" for field in self.fields)
+        self._slots = {name_key(field.name): slot for slot, field in enumerate(self.fields)}
+        self._readers: dict[int, Callable[[Any], float]] = {}
+        for slot, (field, codes) in enumerate(zip(self.fields, predictor.encoder.codes, strict=False)):
+            if codes is not None:
+                self._readers[slot] = lru_cache(len(codes) + 64, typed=True)(partial(_level_cell, field, codes))
+            elif field.type == "date":
+                self._readers[slot] = partial(_date_cell, field)
+        self._sentinels = [(at, number) for at, field in enumerate(self.fields) for number in missing_numbers(field)]
+        self.bind = lru_cache(16)(self._bind)
+
+    def _bind(self, names: tuple[str, ...]) -> list[int | None]:
+        """The field that each name stands for, if any."""
+        keys = [name_key(name) for name in names]
+        slots = [self._slots.get(key) for key in keys]
+        if len(set(keys)) < len(keys) or len(slots) - slots.count(None) < len(self.fields):
+            raise NotPlain
+        if len(names) > len(self.fields) + 500 or max(map(len, names)) > LONGEST:
+            raise NotPlain
+        return slots
+
+    def from_matrix(self, matrix: Array) -> Floats:
+        """`matrix` is [rows, fields] of numbers, with NaN for missing."""
+        if not self.all_numeric:
+            raise NotPlain
+        return self.finish(_in_range(np.array(matrix.T, np.float64, order="C")))
+
+    def from_columns(self, columns: Mapping[str, Array | list[Any]], notes: Notes) -> Floats:
+        """An array holds numbers, with NaN for missing; a list holds what JSON can."""
+        lengths = set(map(len, columns.values()))
+        if len(lengths) != 1:
+            raise NotPlain
+        cells = np.empty((len(self.fields), lengths.pop()))
+        bound = dict(zip(self.bind(tuple(columns)), columns.values(), strict=True))
+        for slot, field in enumerate(self.fields):
+            values = bound[slot]
+            if field.type != "numeric":
+                self.fill(cells, slot, values if isinstance(values, list) else values.tolist(), notes)
+            else:
+                cells[slot] = numbers_of(values) if isinstance(values, list) else values
+        return self.finish(_in_range(cells))
+
+    def finish(self, cells: Floats) -> Floats:
+        """Blank the numbers, such as -999, that were declared to mean missing."""
+        for slot, number in self._sentinels:
+            if self.fields[slot].type == "numeric":
+                cells[slot, cells[slot] == number] = np.nan
+        return cells
+
+    def fill(self, cells: Floats, slot: int, values: Sequence[Any], notes: Notes) -> None:
+        """Write a column of categories or dates."""
+        try:
+            found = list(map(self._readers[slot], values))
+        except (TypeError, ValueError) as error:
+            raise NotPlain from error
+        cells[slot] = found
+        if self.fields[slot].type == "categorical" and UNSEEN in found:
+            unseen = [value.strip() for value, cell in zip(values, found, strict=True) if cell == UNSEEN]
+            notes.add(self.fields[slot].name, "unseen", len(unseen), list(dict.fromkeys(unseen))[:5])
+            cells[slot, cells[slot] == UNSEEN] = np.nan
+
+
+def _level_cell(field: Field, codes: dict[str, int], value: Any) -> float:
+    if not (len(value) <= LONGEST if isinstance(value, str) else value is None or abs(value) < 2**53):
+        raise NotPlain
+    key = level_key(value, field)
+    if key is None:
+        return math.nan
+    if key not in codes and not isinstance(value, str):
+        raise NotPlain
+    return codes.get(key, UNSEEN)
+
+
+def _date_cell(field: Field, value: Any) -> float:
+    if value is None:
+        return math.nan
+    if not _ISO_DATE(value) or value.lower() in field.missing_words:
+        raise NotPlain
+    return datetime.fromisoformat(value).replace(tzinfo=UTC).timestamp()
+
+
+def _in_range(cells: Floats) -> Floats:
+    if (np.abs(cells) > LARGEST).any():
+        raise NotPlain
+    return cells
+
+
+def numbers_of(values: list[Any]) -> Floats:
+    try:
+        return as_floats(msgspec.convert(values, list[float | None]), len(values))
+    except (msgspec.ValidationError, OverflowError) as error:
+        raise NotPlain from error
+
+
+def as_floats(values: object, count: int) -> Floats:
+    """`count` floats, booleans and Nones, in lists or tuples, as a flat array.
+
+    NumPy asks each Python object what it is. Packing them in C and reading the bytes back does far less for each.
+    """
+    floats = np.empty(count)
+    if not _unpack(np.frombuffer(_pack(values), np.uint8), floats):
+        raise NotPlain
+    return floats
+
+
+@compiled
+def _unpack(packed: Array, floats: Floats) -> bool:
+    """Reads MessagePack. Any tag but those of a float, nil, false and true opens an array."""
+    at = count = 0
+    while at < len(packed):
+        tag = packed[np.uint64(at)]
+        if tag == 0xCB:
+            bits = np.uint64(0)
+            for byte in range(1, 9):
+                bits = bits << np.uint64(8) | np.uint64(packed[np.uint64(at + byte)])
+            value = np.uint64(bits).view(np.float64)
+            at += 9
+        elif 0xC0 <= tag <= 0xC3:
+            value = np.float64(np.nan if tag == 0xC0 else tag - 0xC2)
+            at += 1
+        elif tag >> 4 == 9 or tag in (0xDC, 0xDD):
+            at += 3 if tag == 0xDC else 5 if tag == 0xDD else 1
+            continue
+        else:
+            return False
+        if count == len(floats) or abs(value) > LARGEST:
+            return False
+        floats[np.uint64(count)] = value
+        count += 1
+    return count == len(floats)

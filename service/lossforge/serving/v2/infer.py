@@ -1,0 +1,84 @@
+"""The codec of `infer`."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from lossforge.arrays import Array, Floats
+from lossforge.errors import InvalidInput, suggest
+from lossforge.serving.call import Call, Reply
+from lossforge.serving.native import encode
+from lossforge.serving.v2.tensors import Tensor, read_tensors, write_tensor
+from lossforge.tables import name_key
+
+JSON_LENGTH = "inference-header-content-length"
+
+
+class Parameters(msgspec.Struct):
+    binary_data: bool | None = None
+    binary_data_output: bool = False
+
+
+class Wanted(msgspec.Struct):
+    name: str
+    parameters: Parameters | None = None
+
+
+class Infer(msgspec.Struct):
+    inputs: Annotated[list[Tensor], msgspec.Meta(min_length=1)]
+    outputs: list[Wanted] | None = None
+    id: str | None = None
+    parameters: Parameters | None = None
+
+
+def infer(call: Call) -> Reply:
+    length = call.header(JSON_LENGTH.encode()) or str(len(call.body))
+    if not (length.isdecimal() and len(length) < 20 and int(length) <= len(call.body)):
+        raise InvalidInput("Inference-Header-Content-Length must be the number of bytes of JSON that start the body.")
+    request = call.decode(call.body[: int(length)], Infer)
+    cells = _read(call, request.inputs, read_tensors(request.inputs, memoryview(call.body)[int(length) :]))
+    margins, predictions, labels = call.score(cells)
+
+    results: dict[str, Array | list[str]] = {"prediction": predictions}
+    if labels is not None:
+        results["label"] = labels
+    wanted = {each.name: each for each in request.outputs or map(Wanted, results)}
+    results["margin"] = margins
+    all_binary = bool(request.parameters and request.parameters.binary_data_output)
+    outputs, tails, any_binary = [], [], False
+    for name, each in wanted.items():
+        if name not in results:
+            raise InvalidInput(f"The model has no output {name[:200]!r}. {suggest(name, results)}", "outputs")
+        binary = each.parameters.binary_data if each.parameters else None
+        tensor, tail = write_tensor(name, results[name], all_binary if binary is None else binary)
+        outputs.append(tensor)
+        tails.append(tail)
+        any_binary |= "data" not in tensor
+
+    content: dict[str, Any] = {"model_name": call.served.name, "model_version": str(call.served.version)}
+    if request.id is not None:
+        content["id"] = request.id
+    if warnings := call.notes.warnings():
+        content["parameters"] = {"warnings": "\n".join(warnings)}
+    head = encode(content | {"outputs": outputs})
+    if any_binary:
+        return Reply(b"".join([head, *tails]), "application/octet-stream", {JSON_LENGTH: str(len(head))})
+    return Reply(head)
+
+
+def _read(call: Call, tensors: list[Tensor], arrays: list[Array]) -> Floats:
+    if len(tensors) == 1:
+        array, fields = arrays[0], call.served.predictor.fields
+        if array.ndim == 2 and array.shape[1] > 1:
+            return call.read_matrix(array)
+        if name_key(tensors[0].name) not in {name_key(field.name) for field in fields}:
+            one_row = array.ndim < 2 and len(fields) > 1
+            return call.read_matrix(array.reshape((1, array.size) if one_row else (array.size, 1)))
+    columns: dict[str, Array | list[Any]] = {}
+    for tensor, array in zip(tensors, arrays, strict=True):
+        if array.ndim == 2 and array.shape[1] != 1:
+            raise tensor.refusal("is one of several, so is one column: give it the shape [rows] or [rows, 1]")
+        if tensor.name in columns:
+            raise tensor.refusal("is given twice")
+        columns[tensor.name] = array.ravel().tolist() if array.dtype == object else array.ravel()
+    return call.read_columns(columns)
