@@ -25,7 +25,6 @@ def _template() -> Template:
         number=words.number,
         percent=words.percent,
         sentence=words.sentence,
-        setting=words.setting,
         metric_name=words.metric_name,
         metric_value=words.metric_value,
     )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lossforge.reporting.chart import Chart, Scale, Series, Values
 from lossforge.reporting.words import metric_name
 from lossforge.schemas.models import Curves
-from lossforge.schemas.report import Band, Calibration, Comparison, Curve, Lorenz, Quantiles, Report, Residuals
+from lossforge.schemas.report import Band, Calibration, Comparison, Curve, Lorenz, Quantiles, Report, Residuals, Tuning
 
 NORMAL_95 = 1.96
 MOST_ROUNDS_DRAWN = 300
@@ -102,6 +102,16 @@ def learning(curves: Curves) -> list[Chart]:
 def _by_round(name: str, values: Values, colour: str) -> Series:
     stride = len(values) // MOST_ROUNDS_DRAWN + 1
     return Series(name, range(1, len(values) + 1, stride), values[::stride], colour)
+
+
+def trials(tuning: Tuning) -> Chart:
+    finished = [trial for trial in tuning.trials if trial.state == "complete"]
+    best = [trial for trial in finished if trial.value == tuning.best.value][:1]
+    series = [
+        Series(name, [trial.number + 1 for trial in some], [trial.value for trial in some], colour, "dots")
+        for name, some, colour in (("Trials that were not pruned", finished, "unclear"), ("Best", best, "model"))
+    ]
+    return Chart("Trials", "Trial", metric_name(tuning.metric), series, whole_x=True)
 
 
 def gap(band: Band) -> tuple[float | None, float, float]:

@@ -195,6 +195,24 @@ class Drift(Section):
     warnings: list[str] = []
 
 
+class Candidate(Strict):
+    value: Figure
+    booster: dict[str, int | float]
+    params: dict[str, int | float]
+
+
+class Trial(Candidate):
+    number: int
+    state: str
+    rounds: int | None = None
+
+
+class Tuning(Section):
+    metric: str
+    best: Candidate
+    trials: list[Trial]
+
+
 class Evaluation(Summary):
     """What can be said from labelled rows. A section that does not apply is null."""
 
@@ -227,7 +245,7 @@ class Report(Evaluation):
     importance: Importance
     leaks: list[Leak]
     curves: Curves | None
-    tuning: dict[str, Any] | None
+    tuning: Tuning | None
     provenance: Provenance
     spec: dict[str, Any]
     drift_reference: DriftReference

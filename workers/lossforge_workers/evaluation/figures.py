@@ -67,10 +67,8 @@ def confusion(outcomes: Outcomes, classes: list[str]) -> Confusion:
     return Confusion(rows=outcomes.scored.source, matrix=matrix.tolist(), classes=figures)
 
 
-def residuals(outcomes: Outcomes) -> Residuals | None:
+def residuals(outcomes: Outcomes) -> Residuals:
     excess, weight = outcomes.actual - outcomes.expected, outcomes.weight
-    if not weight.any():
-        return None
     points = np.percentile(excess, PERCENTILES, weights=outcomes.scored.weight, method="inverted_cdf")
     edges = np.unique(np.linspace(points[0], points[-1], RESIDUAL_BINS + 1))
     shares = np.histogram(excess, edges, weights=outcomes.scored.weight)[0] / weight.sum()

@@ -29,8 +29,6 @@ def find_leaks(bundle: Bundle, sample: Scored, cells: Floats) -> list[Leak]:
     card = bundle.card
     # Shuffled, since in a file sorted by target even a constant would seem to explain it.
     picked = np.random.default_rng(0).permutation(cells.shape[1])[:MOST_ROWS]
-    if sample.weight is not None:
-        picked = picked[sample.weight[picked] > 0]
     label = sample.label[picked]
     if len(label) < FEWEST_ROWS or len(label) - np.unique(label, return_counts=True)[1].max() < FEWEST_UNUSUAL_ROWS:
         return []

@@ -33,7 +33,7 @@ class Ranking(NamedTuple):
         """Each level's place among `count` bands of about equal size. Tied rows are never parted."""
         sizes = self.sums(size)
         middles = (sizes.cumsum() - sizes / 2) / (sizes.sum() or 1)
-        return np.minimum(middles * count, count - 1).astype(np.intp)
+        return np.asarray(np.minimum(middles * count, count - 1), np.intp)
 
 
 def sum_by(group: Indices, values: Floats, groups: int) -> Floats:
@@ -59,6 +59,12 @@ class Outcomes:
         power = _deviance_power(card.spec.get("objective", {})) if bundle.link.kind == "exp" else None
         rule = Threshold.model_validate(card.spec["threshold"]) if card.spec.get("threshold") else None
         return cls(scored, card.task, power, rule, card.threshold)
+
+    def for_rival(self, scored: Scored) -> Self:
+        """Another model on the same rows, judged alike: its one prediction stands for every quantile."""
+        if levels := self.scored.quantiles:
+            scored = replace(scored, prediction=scored.prediction.repeat(len(levels), axis=1), quantiles=levels)
+        return replace(self, scored=scored, threshold=None)
 
     def with_threshold(self, threshold: float) -> Self:
         changed = replace(self, threshold=threshold)

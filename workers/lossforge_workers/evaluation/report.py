@@ -8,7 +8,7 @@ import numpy as np
 from lossforge.arrays import Floats
 from lossforge.bundle import Bundle
 from lossforge.schemas.models import ModelCard
-from lossforge.schemas.report import Evaluation, Report, Summary
+from lossforge.schemas.report import Evaluation, Report, Summary, Tuning
 from lossforge.schemas.specs import TrainSpec
 from lossforge.scoring import Predictor
 from lossforge_workers.evaluation import bands, curves, figures
@@ -20,6 +20,8 @@ from lossforge_workers.evaluation.outcomes import Outcomes
 from lossforge_workers.evaluation.scored import Scored
 from lossforge_workers.evaluation.segments import segments
 from lossforge_workers.evaluation.threshold import choose_threshold
+
+TUNING_ROWS = "the held-out rows, scored by each trial's model at its best round"
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ def with_report(bundle: Bundle, spec: TrainSpec, evidence: Evidence) -> Bundle:
     """The bundle with its report, and with the threshold, metrics and warnings in its card."""
     card = bundle.card.model_copy()
     outcomes = Outcomes.of(bundle, evidence.held_out or evidence.training)
-    plain = None if evidence.plain is None else replace(outcomes, scored=evidence.plain)
+    plain = None if evidence.plain is None else outcomes.for_rival(evidence.plain)
     threshold = None
     if spec.threshold and evidence.held_out:
         threshold, warnings = choose_threshold(outcomes, spec.threshold)
@@ -94,7 +96,7 @@ def with_report(bundle: Bundle, spec: TrainSpec, evidence: Evidence) -> Bundle:
         importance=importance(predictor, evidence.sample, evidence.sample_cells),
         leaks=leaks,
         curves=card.curves,
-        tuning=evidence.tuning,
+        tuning=Tuning(rows=TUNING_ROWS, **evidence.tuning) if evidence.tuning else None,
         provenance=card.provenance,
         spec=card.spec,
         drift_reference=drift_reference(predictor, evidence.sample_cells, evidence.sample.source),
