@@ -6,11 +6,17 @@ from lossforge.schemas.models import Metrics
 class Monitor:
     """This base watches nothing and keeps nothing, which suits tests and benchmarks."""
 
+    dask_url: str | None = None
+
     def __init__(self, threads: int = 1) -> None:
         self.threads = threads
 
     def round(self, stage: str, number: int, total: int, metrics: dict[str, Metrics]) -> None:
         """Round `number` of at most `total` has ended. `metrics` has the keys `train` and `validation`."""
+
+    def location(self, dataset: str) -> str | None:
+        """The directory or URL at which other machines find a data set's files."""
+        return None
 
     def load_checkpoint(self, stage: str) -> bytes | None:
         """What an earlier attempt at this job last saved for `stage`."""

@@ -2,5 +2,6 @@
 
 from lossforge.features.encoder import Encoder, column_cells
 from lossforge.features.encoding import DATE_PARTS, Column, Encoding, Input
+from lossforge.features.levels import count_levels, level_codes
 
-__all__ = ["DATE_PARTS", "Column", "Encoder", "Encoding", "Input", "column_cells"]
+__all__ = ["DATE_PARTS", "Column", "Encoder", "Encoding", "Input", "column_cells", "count_levels", "level_codes"]

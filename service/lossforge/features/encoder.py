@@ -8,8 +8,9 @@ import polars as pl
 
 from lossforge.arrays import Array, Floats, Singles
 from lossforge.features.encoding import Encoding, Kind
+from lossforge.features.levels import codes_by_key, level_codes
 from lossforge.jit import compiled
-from lossforge.tables import Notes, level_keys
+from lossforge.tables import Notes
 
 NUMBER, NONZERO, LOOKUP, TREND, MONTH, WEEKDAY, HOUR = range(len(get_args(Kind)))
 SECONDS_A_DAY = 86_400
@@ -26,10 +27,8 @@ def column_cells(values: pl.Series) -> Floats:
 class Encoder:
     def __init__(self, encoding: Encoding) -> None:
         self.inputs = encoding.inputs
-        self._codes = [
-            {key: code for code, key in enumerate(level_keys(pl.Series(source.levels, dtype=pl.String), source.field))}
-            if source.field.type == "categorical"
-            else None
+        self.codes = [
+            codes_by_key(source.field, source.levels) if source.field.type == "categorical" else None
             for source in encoding.inputs
         ]
         columns = encoding.columns
@@ -43,19 +42,15 @@ class Encoder:
 
     def fill_cells(self, frame: pl.DataFrame, cells: Floats, notes: Notes) -> None:
         """Write the frame's inputs, found by name, into the first rows of `cells`."""
-        for index, (source, codes) in enumerate(zip(self.inputs, self._codes, strict=True)):
+        for index, (source, codes) in enumerate(zip(self.inputs, self.codes, strict=True)):
             values = frame.get_column(source.field.name)
             if codes is None:
                 cells[index] = column_cells(values)
                 continue
-            # Keys are worked out once for each spelling, not once for each row.
-            spellings = values.drop_nulls().unique(maintain_order=True)
-            found = np.array([codes.get(key, np.nan) for key in level_keys(spellings, source.field)], np.float64)
-            position = values.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32).fill_null(len(spellings))
-            cells[index] = np.append(found, np.nan)[position.to_numpy()]
-            if (unseen := np.isnan(found)).any():
-                count = int(np.isnan(cells[index]).sum()) - values.null_count()
-                notes.add(source.field.name, "unseen", count, spellings.filter(unseen).head(5).to_list())
+            cells[index] = level_codes(values, source.field, codes)
+            if count := int(np.isnan(cells[index]).sum()) - values.null_count():
+                unseen = values.filter(np.isnan(cells[index])).drop_nulls().unique(maintain_order=True)
+                notes.add(source.field.name, "unseen", count, unseen.head(5).to_list())
 
     def matrix(self, cells: Floats) -> Singles:
         """[inputs, rows] to [rows, columns], laid out column by column."""

@@ -38,7 +38,7 @@ def _brier(label: Floats, prediction: Floats) -> Floats:
     return np.asarray((prediction**2).sum(axis=1) - 2 * _true_class_probability(label, prediction) + 1)
 
 
-_ROW_VALUES: dict[str, Callable[[Floats, Floats, Floats], Floats]] = {
+ROW_VALUES: dict[str, Callable[[Floats, Floats, Floats], Floats]] = {
     "log_loss": lambda y, _, p: -np.log(np.maximum(_true_class_probability(y, p), SMALLEST_PROBABILITY)),
     "brier": lambda y, _, p: _brier(y, p),
     "error": lambda y, z, _: (decide(z) != y).astype(np.float64),
@@ -59,7 +59,7 @@ def measure(name: str, label: Floats, margin: Floats, prediction: Floats, weight
         one_class = label.min() == label.max()
         return None if one_class else float(RANKING[name](label, prediction[:, 0], sample_weight=weight))
     with np.errstate(all="ignore"):
-        values = _ROW_VALUES["rmse" if name == "r2" else name](label, margin, prediction)
+        values = ROW_VALUES["rmse" if name == "r2" else name](label, margin, prediction)
         if name == "mape":
             values, weight = np.nan_to_num(values), (label != 0) * (1.0 if weight is None else weight)
         mean = np.float64(weighted_mean(values, weight))

@@ -1,0 +1,155 @@
+"""The rows of a table that have a label, with what the loss needs to know about each."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from lossforge.arrays import Array, Floats, Indices
+from lossforge.errors import InvalidInput
+from lossforge.features import level_codes
+from lossforge.losses import BoundLoss, bind
+from lossforge.operations.planning.classes import find_classes
+from lossforge.schemas.losses import Objective
+from lossforge.schemas.models import ModelCard
+from lossforge.schemas.tables import Field
+from lossforge.tables import StoredTable
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are not features."""
+
+    target: Field
+    weight: Field | None
+    exposure: Field | None
+    offset: Field | None
+    loss_columns: dict[str, Field]  # by the name that the formula uses
+
+    @property
+    def fields(self) -> list[Field]:
+        fields = [self.target, self.weight, self.exposure, self.offset, *self.loss_columns.values()]
+        return list({field.name: field for field in fields if field}.values())
+
+
+@dataclass(frozen=True)
+class Labelled:
+    rows: Indices  # positions in the table, rising
+    label: Floats  # for classes, the class's index
+    weight: Floats | None
+    exposure: Floats | None
+    offset: Floats | None
+    columns: dict[str, Floats]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def added(self) -> Floats:
+        """What exposure and offset add to each row's margin."""
+        added = np.zeros(len(self)) if self.offset is None else self.offset
+        return added if self.exposure is None else added + np.log(self.exposure)
+
+    def take(self, chosen: Indices) -> Self:
+        if len(chosen) == len(self) and (chosen[1:] > chosen[:-1]).all():
+            return self
+        weight, exposure, offset = (None if v is None else v[chosen] for v in (self.weight, self.exposure, self.offset))
+        columns = {name: values[chosen] for name, values in self.columns.items()}
+        return type(self)(self.rows[chosen], self.label[chosen], weight, exposure, offset, columns)
+
+
+def read_labelled(
+    table: StoredTable,
+    roles: Roles,
+    loss: BoundLoss,
+    warnings: list[str],
+    classes: list[str] | None = None,
+    positive: str | None = None,
+) -> tuple[Labelled, list[str] | None]:
+    """The rows that count, and the classes: those given, or else the ones found."""
+    reader = _Reader(table, table.read(roles.fields))
+    name = roles.target.name
+    if dropped := reader.keep(reader.frame.get_column(name).is_not_null().to_numpy()):
+        warnings.append(f"Dropped {dropped:,} rows that have no {name!r}.")
+    if not len(reader.rows):
+        raise InvalidInput(f"The target {name!r} is empty in every row.", "target")
+    weight = reader.numbers(roles.weight, "a weight of 0 or more", "columns.weight", at_least=0)
+    if weight is not None and (dropped := reader.keep(weight > 0)):
+        if not len(reader.rows):
+            raise InvalidInput("Every row's weight is 0.", "columns.weight")
+        warnings.append(f"Left out {dropped:,} rows whose weight is 0.")
+        weight = weight[weight > 0]
+
+    target, definition = reader.frame.get_column(name), loss.definition
+    if definition.task == "regression":
+        label = target.to_numpy()
+        expected = f"a label that the loss {definition.name} takes: {definition.domain.words}"
+        reader.require(name, ~definition.domain.outside(label, loss.params), expected, "target")
+    else:
+        classes = classes or find_classes(target, roles.target, definition.task, positive, warnings)
+        label = level_codes(target, roles.target, classes)
+        reader.require(name, ~np.isnan(label), f"one of the classes {', '.join(classes[:20])}", "target")
+
+    smallest = float(np.finfo(np.float32).tiny)
+    exposure = reader.numbers(roles.exposure, "an exposure above 0", "columns.exposure", at_least=smallest)
+    offset = reader.numbers(roles.offset, "an offset", "columns.offset")
+    wanted, least = ("a number", -np.inf) if definition.name == "formula" else ("a cost of 0 or more", 0)
+    columns = {
+        symbol: np.asarray(reader.numbers(field, wanted, "objective.params", least))
+        for symbol, field in roles.loss_columns.items()
+    }
+    return Labelled(reader.rows, label, weight, exposure, offset, columns), classes
+
+
+class _Reader:
+    def __init__(self, table: StoredTable, frame: pl.DataFrame) -> None:
+        self.table, self.frame = table, frame
+        self.rows: Indices = np.arange(frame.height)
+
+    def keep(self, kept: Array) -> int:
+        dropped = int(len(kept) - kept.sum())
+        if dropped:
+            self.frame, self.rows = self.frame.filter(kept), self.rows[kept]
+        return dropped
+
+    def numbers(self, field: Field | None, expected: str, param: str, at_least: float = -np.inf) -> Floats | None:
+        if field is None:
+            return None
+        values = self.frame.get_column(field.name).to_numpy()
+        self.require(field.name, values >= at_least, expected, param)
+        return values
+
+    def require(self, name: str, good: Array, expected: str, param: str) -> None:
+        if not good.all():
+            first = int(good.argmin())
+            value = self.frame.get_column(name)[first]
+            found = "is blank" if value is None else f"holds {value!r:.60}"
+            place = self.table.place(int(self.rows[first]))
+            raise InvalidInput(f"Column {name!r} {found} on {place}. Each row needs {expected}.", param)
+
+
+def optional_field(table: StoredTable, name: str | None) -> Field | None:
+    return table.field(name, "numeric") if name is not None and table.has(name) else None
+
+
+def require_columns(table: StoredTable, fields: list[Field], param: str) -> None:
+    for field in fields:
+        if not table.has(field.name):
+            table.field(field.name, param=param)  # raises, with the nearest name
+
+
+def check_labelled(card: ModelCard, table: StoredTable) -> tuple[Labelled, BoundLoss | None, list[str]]:
+    """A table read as a trained model's test set: its rows, the model's loss if it has that loss's columns, warnings."""
+    loss, warnings = bind(Objective.model_validate(card.spec["objective"])), []
+    weight = optional_field(table, card.spec["columns"]["weight"])
+    if card.spec["columns"]["weight"] and weight is None:
+        warnings.append(f"The data set has no {card.spec['columns']['weight']!r}, so every row has the same weight.")
+    found = {symbol: field for symbol, name in loss.column_names.items() if (field := optional_field(table, name))}
+    roles = Roles(card.target, weight, card.exposure, card.offset, found)
+    require_columns(table, [*roles.fields, *card.features], "dataset")
+    complete = len(found) == len(loss.column_names)
+    if not complete:
+        warnings.append("The data set lacks a column that the loss uses, so `loss` is not measured.")
+        roles = replace(roles, loss_columns={})
+    return read_labelled(table, roles, loss, warnings, card.classes)[0], loss if complete else None, warnings

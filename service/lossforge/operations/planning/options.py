@@ -1,0 +1,54 @@
+"""Checks on how a spec's options fit its loss and each other."""
+
+from pydantic import ValidationError
+
+from lossforge.errors import InvalidInput, suggest
+from lossforge.losses import BoundLoss, bind
+from lossforge.schemas.metrics import METRICS
+from lossforge.schemas.specs import Booster, TrainSpec, Tune
+
+TUNABLE = [name for name in Booster.model_fields if name not in ("rounds", "max_bin", "base_margin", "monotone")]
+
+
+def check_options(spec: TrainSpec, loss: BoundLoss) -> None:
+    task = loss.definition.task
+    if spec.validation is None:
+        for option in ("threshold", "compare", "tune"):
+            if getattr(spec, option):
+                raise InvalidInput(f"`{option}` needs held-out rows: a `validation`, and enough rows to split.", option)
+    for option, part in ("validation", spec.validation), ("tune", spec.tune):
+        if part and part.metric and task not in METRICS[part.metric].tasks:
+            suitable = ", ".join(name for name, info in METRICS.items() if task in info.tasks)
+            raise InvalidInput(
+                f"{part.metric} does not suit a {task} loss. Choose from: {suitable}.", f"{option}.metric"
+            )
+    if task != "binary":
+        for param, value in ("threshold", spec.threshold), ("objective.positive", spec.objective.positive):
+            if value is not None:
+                raise InvalidInput(f"`{param}` needs a loss for two classes.", param)
+    if spec.tune:
+        _check_ranges(spec, spec.tune, loss)
+
+
+def _check_ranges(spec: TrainSpec, tune: Tune, loss: BoundLoss) -> None:
+    tunable = [p.name for p in loss.definition.params if p.kind in ("number", "width", "number_or_column")]
+    for group, ranges, known in ("booster", tune.booster, TUNABLE), ("params", tune.params, tunable):
+        for name, (low, high) in ranges.items():
+            param = f"tune.{group}.{name}"
+            if name not in known or (group == "params" and name in loss.column_names):
+                raise InvalidInput(f"{name!r} cannot be tuned. {suggest(name, set(known) - {name})}", param)
+            if low > high:
+                raise InvalidInput(f"Give the range of {name} as [low, high].", param)
+            for end in (low, high):
+                try:
+                    if group == "booster":
+                        Booster.model_validate({name: end})
+                    else:
+                        bind(spec.objective.model_copy(update={"params": {**spec.objective.params, name: end}}))
+                except ValidationError as error:
+                    raise InvalidInput(f"{name} cannot be {end:g}: {error.errors()[0]['msg']}.", param) from None
+                except InvalidInput as error:
+                    raise InvalidInput(error.message, param) from None
+    if tune.params and tune.metric == "loss":
+        message = "Losses with different parameters cannot be compared, so tuning them needs a fixed metric."
+        raise InvalidInput(f"{message} Name one, such as log_loss or mae.", "tune.metric")

@@ -1,0 +1,93 @@
+"""A training job, checked and with its rows sorted into folds."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lossforge.errors import InvalidInput
+from lossforge.losses import BoundLoss, bind
+from lossforge.losses.checks import check_trainable
+from lossforge.operations.planning.columns import find_features, find_monotone, find_roles
+from lossforge.operations.planning.labelled import Labelled, Roles, optional_field, read_labelled, require_columns
+from lossforge.operations.planning.options import check_options
+from lossforge.operations.planning.splits import Fold, make_folds, resolve_validation
+from lossforge.schemas.base import Task
+from lossforge.schemas.specs import TrainSpec
+from lossforge.schemas.tables import ColumnType
+from lossforge.tables import StoredTable
+
+
+@dataclass(frozen=True)
+class Plan:
+    spec: TrainSpec  # with the validation scheme filled in
+    loss: BoundLoss
+    roles: Roles
+    features: dict[str, ColumnType]
+    monotone: dict[str, int]
+    classes: list[str] | None
+    table: StoredTable
+    data: Labelled
+    # Where the folds' held-out rows are: the same table and rows, unless there is a validation data set.
+    held_table: StoredTable
+    held_data: Labelled
+    folds: list[Fold]
+    warnings: list[str]
+
+    @property
+    def task(self) -> Task:
+        return self.loss.definition.task
+
+    @property
+    def outputs(self) -> int:
+        return len(self.classes or ()) if self.task == "multiclass" else len(self.loss.quantiles or [0])
+
+
+def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable | None) -> Plan:
+    """Raises InvalidInput if the spec cannot work on this data."""
+    loss, warnings = bind(spec.objective), list(table.profile.warnings)
+    roles = find_roles(spec, table, loss)
+    features = find_features(spec, table, roles)
+    monotone = find_monotone(spec, table, features, loss.definition.task)
+    for name in spec.segments:
+        (validation or table).field(name, param="segments")
+
+    data, classes = read_labelled(table, roles, loss, warnings, positive=spec.objective.positive)
+    if loss.definition.link == "log" and not (data.label > 0).any():
+        raise InvalidInput(f"The target {roles.target.name!r} is never above 0, so there is no rate to fit.", "target")
+    asked, spec = spec, spec.model_copy(update={"validation": resolve_validation(spec.validation, len(data))})
+    if asked.validation and not spec.validation:
+        warnings.append(f"{len(data)} rows are too few to hold any out, so there are no held-out figures.")
+    check_options(spec, loss)
+    loss = loss.fitted_to(data.label, classes, data.weight)
+    check_trainable(loss, data.label, data.columns, spec.objective.curvature == "exact")
+
+    held, folds = data, []
+    if validation is not None:
+        held = _read_validation(table, validation, roles, features, loss, classes, warnings)
+        folds = [Fold(np.arange(len(data)), np.arange(len(held)))]
+    elif spec.validation:
+        folds = make_folds(spec.validation, table, data, len(classes or ()), spec.seed)
+    return Plan(spec, loss, roles, features, monotone, classes, table, data, validation or table, held, folds, warnings)
+
+
+def _read_validation(
+    table: StoredTable,
+    validation: StoredTable,
+    roles: Roles,
+    features: dict[str, ColumnType],
+    loss: BoundLoss,
+    classes: list[str] | None,
+    warnings: list[str],
+) -> Labelled:
+    notes: list[str] = []
+    if roles.weight and optional_field(validation, roles.weight.name) is None:
+        notes.append(f"It has no {roles.weight.name!r}, so its rows have the same weight.")
+        roles = replace(roles, weight=None)
+    try:
+        fields = [] if table.profile.sparse else [table.field(name, kind) for name, kind in features.items()]
+        require_columns(validation, [*roles.fields, *fields], "validation.dataset")
+        held, _ = read_labelled(validation, roles, loss, notes, classes)
+    except InvalidInput as error:
+        raise InvalidInput(f"In the validation data set: {error.message}", "validation.dataset") from None
+    warnings += [f"In the validation data set: {note}" for note in notes]
+    return held

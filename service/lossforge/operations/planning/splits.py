@@ -1,0 +1,120 @@
+"""Which rows are held out."""
+
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from lossforge.arrays import Array, Floats, Indices
+from lossforge.errors import InvalidInput
+from lossforge.features import column_cells, count_levels, level_codes
+from lossforge.operations.planning.labelled import Labelled
+from lossforge.schemas.specs import Validation
+from lossforge.tables import StoredTable
+
+FEWEST_ROWS_TO_SPLIT = 10
+# On fewer rows than this, one split is too noisy to choose the rounds by.
+FOLDS_BELOW_ROWS = 8000
+MOST_HELD_OUT = 50_000
+
+
+class Fold(NamedTuple):
+    """Rising positions among the labelled rows. With a validation data set, `held` counts that set's rows."""
+
+    train: Indices
+    held: Indices
+
+
+def resolve_validation(validation: Validation | None, rows: int) -> Validation | None:
+    """Fill in a scheme that suits the table's size."""
+    if validation is None:
+        return None
+    chosen: dict[str, object] = {"refit": validation.dataset is None if validation.refit is None else validation.refit}
+    if validation.fraction is None and validation.folds is None and validation.dataset is None:
+        if rows < FEWEST_ROWS_TO_SPLIT and validation == Validation():
+            return None
+        if rows < FOLDS_BELOW_ROWS and chosen["refit"] and not (validation.time or validation.group):
+            chosen["folds"] = 3
+        else:
+            chosen["fraction"] = 0.2 if validation.time else round(min(0.2, MOST_HELD_OUT / rows), 6)
+    elif validation.folds and not chosen["refit"]:
+        raise InvalidInput("Folds give several models, so the served one needs `refit`.", "validation.refit")
+    return validation.model_copy(update=chosen)
+
+
+def make_folds(validation: Validation, table: StoredTable, data: Labelled, classes: int, seed: int) -> list[Fold]:
+    """`part` numbers each row's fold; rows in part -1 are never held out."""
+    count, rng = validation.folds or 1, np.random.default_rng(seed)
+    if validation.time:
+        part = _by_time(_read(table, data, validation.time, "validation.time"), count, validation.fraction)
+    elif validation.group:
+        part = _by_group(_read(table, data, validation.group, "validation.group"), count, validation.fraction, rng)
+    else:
+        part = _stratified(_strata(data.label, classes), count, validation.fraction, rng)
+    folds = [
+        Fold(np.flatnonzero(part < k if validation.time else part != k), np.flatnonzero(part == k))
+        for k in range(count)
+    ]
+    column = validation.time or validation.group
+    for fold in folds:
+        if not (len(fold.train) and len(fold.held)):
+            cause = f"{column!r} has too few different values" if column else f"{len(data):,} rows are too few"
+            raise InvalidInput(
+                f"{cause} for this split. Ask for fewer folds, or set `validation` to null.", "validation"
+            )
+        if classes and np.ptp(data.label[fold.train]) == 0:
+            raise InvalidInput("This split leaves only one class to train on. Choose another split.", "validation")
+    return folds
+
+
+def _read(table: StoredTable, data: Labelled, name: str, param: str) -> Floats:
+    field = table.field(name, param=param)
+    if field.type == "categorical" and param == "validation.time":
+        raise InvalidInput(f"{field.name!r} holds neither dates nor numbers, so it cannot order the rows.", param)
+    values: pl.Series = table.read([field]).to_series().gather(data.rows)
+    if values.has_nulls():
+        place = table.place(int(data.rows[values.is_null().arg_max() or 0]))
+        raise InvalidInput(f"Column {field.name!r} is blank on {place}. The split needs it in every row.", param)
+    if field.type == "categorical":
+        return level_codes(values, field, list(count_levels(values, field)))
+    return column_cells(values)
+
+
+def _strata(label: Floats, classes: int) -> Array:
+    if classes:
+        return label.astype(np.int16)
+    edges = np.quantile(label, np.linspace(0, 1, min(10, len(label) // 50 + 1) + 1)[1:-1], method="lower")
+    return np.searchsorted(edges, label).astype(np.int16)
+
+
+def _stratified(strata: Array, folds: int, fraction: float | None, rng: np.random.Generator) -> Array:
+    order = rng.permutation(len(strata))
+    order = order[np.argsort(strata[order], kind="stable")]
+    part, sizes = np.full(len(strata), -1, np.int8), np.bincount(strata)
+    if fraction is None:
+        part[order] = np.arange(len(order)) % folds
+    else:
+        for start, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
+            part[order[start : start + max(0, min(size - 1, max(1, round(fraction * size))))]] = 0
+    part[sizes[strata] == 1] = -1  # a class's only row is needed for training
+    return part
+
+
+def _by_time(times: Floats, folds: int, fraction: float | None) -> Array:
+    """Each fold trains on everything before it. Rows of the same moment stay together."""
+    shares = np.arange(1, folds + 1) / (folds + 1) if fraction is None else [1 - fraction]
+    moments = np.unique(times)
+    starts = np.maximum(np.quantile(times, shares, method="higher"), moments[min(1, len(moments) - 1)])
+    return np.searchsorted(starts, times, "right") - 1
+
+
+def _by_group(groups: Floats, folds: int, fraction: float | None, rng: np.random.Generator) -> Array:
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    order, part = rng.permutation(len(sizes)), np.full(len(sizes), -1, np.int8)
+    if fraction is None:
+        # Dealt out from the largest down, so that the folds come out about equal.
+        part[order[np.argsort(-sizes[order], kind="stable")]] = np.arange(len(sizes)) % folds
+    else:
+        enough = int(np.abs(np.cumsum(sizes[order]) - fraction * len(groups)).argmin()) + 1
+        part[order[: min(enough, len(sizes) - 1)]] = 0
+    return part[group]

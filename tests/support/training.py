@@ -1,0 +1,49 @@
+"""Training in this process, for tests that need no service."""
+
+import io
+import tempfile
+from pathlib import Path
+
+import polars as pl
+
+from lossforge.limits import Limits
+from lossforge.operations.planning import plan_training
+from lossforge.schemas.specs import TrainSpec
+from lossforge.scoring import Predictor
+from lossforge.tables import Notes, Source, StoredTable, ingest
+from lossforge_workers.monitor import Monitor
+from lossforge_workers.training import train
+
+_scratch = tempfile.TemporaryDirectory(prefix="lossforge-tables-")
+
+
+def store(data):
+    """A path, a frame or a dict of columns as a stored table."""
+    if isinstance(data, StoredTable):
+        return data
+    if isinstance(data, Path):
+        source = Source(data.read_bytes(), data.name)
+    else:
+        buffer = io.BytesIO()
+        pl.DataFrame(data).write_parquet(buffer)
+        source = Source(buffer.getvalue(), "table.parquet")
+    directory = Path(tempfile.mkdtemp(dir=_scratch.name))
+    return StoredTable(directory, ingest(source, directory, Limits()))
+
+
+def plan(data, loss, params=None, held=None, **spec):
+    """`loss` is a name or a whole objective."""
+    objective = {"loss": loss, "params": params or {}} if isinstance(loss, str) else loss
+    spec = TrainSpec.model_validate({"dataset": "data", "target": "y", "objective": objective} | spec)
+    return plan_training(spec, store(data), None if held is None else store(held))
+
+
+def fit(data, loss, params=None, monitor=None, **spec):
+    return train(plan(data, loss, params, **spec), monitor or Monitor(), "tests")
+
+
+def predict(trained, data, output="prediction"):
+    predictor = Predictor(getattr(trained, "bundle", trained))
+    margins = predictor.margins(predictor.cells(store(data).read(predictor.fields), Notes()))
+    values = margins if output == "margin" else predictor.predictions(margins)
+    return values[:, 0] if values.shape[1] == 1 else values

@@ -1,0 +1,62 @@
+"""Feature rows to XGBoost's matrices, a chunk at a time."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import xgboost
+
+from lossforge.arrays import Indices
+
+CHUNK_CELLS = 2**21
+# Bin edges from this many rows are as good as those from all, and far quicker to find.
+CUT_SAMPLE_ROWS = 100_000
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some rows of a matrix that need never exist whole. `read` gives float32, dense or CSR."""
+
+    read: Callable[[Indices], Any]
+    positions: Indices
+    width: int
+    sparse: bool = False
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def take(self, chosen: Indices | slice) -> Self:
+        return replace(self, positions=self.positions[chosen])
+
+    def chunks(self) -> Iterator[Any]:
+        size = len(self) if self.sparse else max(1024, CHUNK_CELLS // self.width)
+        for start in range(0, len(self), size):
+            yield self.read(self.positions[start : start + size])
+
+
+class _Feed(xgboost.DataIter):
+    def __init__(self, rows: Rows) -> None:
+        super().__init__(release_data=True)
+        self._rows = rows
+        self.reset()
+
+    def reset(self) -> None:
+        self._chunks = self._rows.chunks()
+
+    def next(self, input_data: Callable[..., None]) -> bool:
+        if (chunk := next(self._chunks, None)) is not None:
+            input_data(data=chunk)
+        return chunk is not None
+
+
+def training_matrix(rows: Rows, max_bin: int, threads: int) -> xgboost.DMatrix:
+    cuts = None
+    if len(rows) > 2 * CUT_SAMPLE_ROWS and not rows.sparse:
+        sample = np.sort(np.random.default_rng(0).choice(len(rows), CUT_SAMPLE_ROWS, replace=False))
+        cuts = training_matrix(rows.take(sample), max_bin, threads)
+    return xgboost.QuantileDMatrix(_Feed(rows), max_bin=max_bin, nthread=threads, ref=cuts)
+
+
+def watched_matrix(rows: Rows, threads: int) -> xgboost.DMatrix:
+    return xgboost.DMatrix(rows.read(rows.positions), nthread=threads)

@@ -1,0 +1,64 @@
+"""The link that a model is served with."""
+
+import numpy as np
+from scipy import optimize
+
+from lossforge.arrays import Floats
+from lossforge.links import Link
+from lossforge.losses import BoundLoss
+from lossforge.losses.derived_link import derived_link
+
+CROSS_FITS = 4
+
+
+def plain_link(loss: BoundLoss) -> Link:
+    if len(loss.quantiles or ()) > 1:
+        return Link(kind="sorted")
+    kinds = {"identity": "identity", "log": "exp", "logit": "sigmoid", "softmax": "softmax"}
+    return Link.model_validate({"kind": kinds[loss.definition.link]})
+
+
+def known_link(loss: BoundLoss, calibrate: bool) -> Link | None:
+    """None where the link has to be fitted on held-out rows."""
+    return derived_link(loss) if calibrate and loss.definition.task != "regression" else plain_link(loss)
+
+
+def fit_link(label: Floats, margins: Floats, weight: Floats | None) -> Link:
+    """Platt scaling; for several classes, one temperature and a bias for each.
+
+    The slope stays positive, so the order of rows, and any monotone constraint, survives.
+    """
+    rows, outputs = margins.shape
+    weight = np.ones(rows) if weight is None else weight / weight.mean()
+    truth = label[:, None] == (1 if outputs == 1 else np.arange(outputs))
+
+    def link(numbers: Floats) -> Link:
+        slope, bias = float(np.exp(numbers[0])), numbers[1:].tolist()
+        if outputs == 1:
+            return Link(kind="sigmoid", logits=(bias[0], bias[0] + slope))
+        return Link(kind="softmax", scale=slope, bias=tuple(bias))
+
+    def cost_and_slope(numbers: Floats) -> tuple[float, Floats]:
+        probability = link(numbers).apply(margins)
+        of_truth = np.where(truth, probability, 1 - probability)[:, 0] if outputs == 1 else probability[truth]
+        error = weight[:, None] * (probability - truth)
+        slopes = np.array([np.exp(numbers[0]) * (error * margins).sum(), *error.sum(axis=0)])
+        # A weak pull towards no change keeps separable or very few rows from giving certainty.
+        pull = np.array([1.0, *[0.1] * outputs]) * numbers
+        return float(pull @ numbers / 2 - (weight * np.log(of_truth)).sum()), slopes + pull
+
+    bounds = [(-6, 4), *[(-30, 30)] * outputs]
+    return link(optimize.minimize(cost_and_slope, np.zeros(1 + outputs), jac=True, bounds=bounds).x)
+
+
+def cross_fitted(label: Floats, margins: Floats, weight: Floats | None) -> Floats:
+    """Each row's prediction by a link fitted without it, so that held-out figures stay held out."""
+    part = np.empty(len(label), np.intp)
+    part[np.argsort(label, kind="stable")] = np.arange(len(label)) % CROSS_FITS
+    predictions = np.empty_like(margins)
+    for own in (part == k for k in range(min(CROSS_FITS, len(label)))):
+        rest = ~own if len(label) > 1 else own
+        predictions[own] = fit_link(label[rest], margins[rest], None if weight is None else weight[rest]).apply(
+            margins[own]
+        )
+    return predictions

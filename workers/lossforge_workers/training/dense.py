@@ -1,0 +1,107 @@
+"""The features of an ordinary table."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from lossforge.arrays import Array, Floats, Indices
+from lossforge.bundle import Forest
+from lossforge.errors import InvalidInput
+from lossforge.features import Column, Encoder, Encoding, Input
+from lossforge.operations.planning import Plan
+from lossforge.schemas.tables import Field
+from lossforge.scoring import Scorer
+from lossforge.tables import Notes
+from lossforge_workers.boosting import Rows
+from lossforge_workers.training.design import Design, load_base
+from lossforge_workers.training.levels import fit_lookups, parts_of
+from lossforge_workers.training.survey import survey
+
+CELLS_A_READ = 2**21
+
+
+class DenseFeatures:
+    """Holds the table once, in float32, with categories as indices. Each fit adds only its own lookups."""
+
+    def __init__(self, plan: Plan, sample: Indices, warnings: list[str]) -> None:
+        self._plan = plan
+        self._sample_cells: list[Floats] = []
+        self._complete: list[bool] = []
+        spec, table = plan.spec.columns, plan.table
+        named = {table.field(name).name for name in (*spec.numeric, *spec.categorical, *spec.date, *plan.monotone)}
+        fields = [table.field(name, kind) for name, kind in plan.features.items()]
+        # Pages that are never written take no memory, so room for every date part costs nothing.
+        base = np.empty((sum(4 if field.type == "date" else 1 for field in fields), len(plan.data)), np.float32)
+        inputs: list[Input] = []
+        columns: list[Column] = []
+        for field, values in zip(fields, self._read(fields), strict=True):
+            if (found := survey(values, field, plan.data.label, field.name in named, warnings)) is None:
+                continue
+            alone = Encoder(Encoding(inputs=[found.input], columns=found.columns))
+            for column, encoded in zip(found.columns, alone.matrix(np.array(found.cells[None])).T, strict=True):
+                missing = bool(values.has_nulls())
+                if (missing and column.kind in ("number", "trend")) or np.fmin.reduce(encoded) < np.fmax.reduce(
+                    encoded
+                ):
+                    base[len(columns)] = encoded
+                    columns.append(column.model_copy(update={"input": len(inputs)}))
+                    self._complete.append(not missing)
+            inputs.append(found.input)
+            self._sample_cells.append(found.cells[sample])
+        if not inputs:
+            raise InvalidInput(f"No column is left to be a feature. {' '.join(warnings[-3:])}", "columns")
+        self.encoding = Encoding(inputs=inputs, columns=columns)
+        self.width = len(columns)
+        self._base = self._held_base = base[: len(columns)]
+        if plan.held_data is not plan.data:
+            notes = Notes()
+            self._held_base = load_base(plan.held_table, self.encoding, plan.held_data.rows, notes)
+            warnings += [f"In the validation data set: {note}" for note in notes.warnings()]
+
+    def _read(self, fields: list[Field]) -> Iterator[pl.Series]:
+        table, rows = self._plan.table, self._plan.data.rows
+        together = max(1, CELLS_A_READ // table.profile.rows)
+        for start in range(0, len(fields), together):
+            frame = table.read(fields[start : start + together])
+            yield from (frame if len(rows) == frame.height else frame[rows]).iter_columns()
+
+    def _codes(self, column: int) -> Array:
+        return np.asarray(self._base[column])
+
+    def design(self, positions: Indices, gradients: Array, curvatures: Array) -> Design:
+        """Fitted on these rows alone, from their slopes [outputs, rows] at the intercept."""
+        columns, sources, lookups, parts = list[Column](), [], {}, parts_of(positions)
+        for source, column in enumerate(self.encoding.columns):
+            if column.kind != "lookup":
+                columns.append(column)
+                sources.append(source)
+                continue
+            codes = self._codes(source)[positions].astype(np.intp)
+            for table in fit_lookups(codes, len(column.values), parts, gradients, curvatures):
+                lookups[len(columns)] = table
+                columns.append(column.model_copy(update={"values": table[-1].tolist()}))
+                sources.append(source)
+        monotone = [self._plan.monotone.get(self.encoding.inputs[c.input].field.name, 0) for c in columns]
+        # A date's month, weekday and hour go up and down, so a monotone date keeps only its trend.
+        kept = [i for i, c in enumerate(columns) if not monotone[i] or c.kind in ("number", "trend")]
+        return Design(
+            Encoding(inputs=self.encoding.inputs, columns=[columns[i] for i in kept]),
+            [sources[i] for i in kept],
+            {new: lookups[old] for new, old in enumerate(kept) if old in lookups},
+            [monotone[i] for i in kept],
+            np.array([self._complete[sources[i]] for i in kept] or [True]),
+        )
+
+    def rows(self, design: Design, positions: Indices, held: bool = False, training: bool = False) -> Rows:
+        base = self._held_base if held else self._base
+        return Rows(partial(design.matrix, base, 0, training), positions, design.width)
+
+    def margins(self, forest: Forest, rows: Rows) -> Floats:
+        scorer = Scorer(forest)
+        return np.concatenate([scorer.margins(chunk) for chunk in rows.chunks()])
+
+    def finish(self, design: Design, forest: Forest) -> tuple[Encoding, Forest, Floats]:
+        """The served encoding and forest, and the sample's cells under them."""
+        return design.encoding, forest, np.array(self._sample_cells)

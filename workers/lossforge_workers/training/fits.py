@@ -1,0 +1,120 @@
+"""One or more fits that are boosted together: the folds of a validation, or the single fit on all rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lossforge.arrays import Floats, Indices
+from lossforge.bundle import Forest
+from lossforge.losses import BoundLoss
+from lossforge.operations.planning import Fold, Plan
+from lossforge.schemas.specs import Booster
+from lossforge_workers.boosting import Boosted, Objective, Problem, Trainer, Watch
+from lossforge_workers.monitor import Monitor
+from lossforge_workers.training.calibration import known_link, plain_link
+from lossforge_workers.training.dense import DenseFeatures
+from lossforge_workers.training.intercept import start_at_intercept
+from lossforge_workers.training.sparse import SparseFeatures
+from lossforge_workers.training.units import Units, pose
+from lossforge_workers.training.watching import CURVE_METRICS, TRAINING_CURVE_ROWS, Gauge, Gauges
+
+Features = DenseFeatures | SparseFeatures
+MAX_BIN = 256
+
+
+@dataclass(frozen=True)
+class Start:
+    problem: Problem
+    units: Units
+    intercept: Floats
+
+    @property
+    def base(self) -> Floats:
+        return self.units.origin + self.units.unit * self.intercept
+
+
+class Fits:
+    """Everything learnt from labels (units, intercept, lookups) comes from a fold's own training rows."""
+
+    def __init__(self, plan: Plan, features: Features, folds: Sequence[Fold], monitor: Monitor) -> None:
+        self.plan, self.features, self.folds = plan, features, folds
+        self.starts = [self._start(plan.loss, fold.train) for fold in folds]
+        self.designs = [
+            features.design(fold.train, *self._first_slopes(start.problem))
+            for fold, start in zip(folds, self.starts, strict=True)
+        ]
+        pairs = list(zip(self.designs, folds, strict=True))
+        self._held = [features.rows(design, fold.held, held=True) for design, fold in pairs if len(fold.held)]
+        train = [features.rows(design, fold.train, training=True) for design, fold in pairs]
+        self._trainer = Trainer(train, self._held, plan.spec.booster.max_bin or MAX_BIN, monitor.threads)
+        self.held = np.concatenate([fold.held for fold in folds])
+
+    def _start(self, loss: BoundLoss, positions: Indices) -> Start:
+        plan, given = self.plan, self.plan.spec.booster.base_margin
+        problem, units = pose(loss, plan.data.take(positions), plan.outputs, plan.spec.objective.curvature == "exact")
+        problem, intercept = start_at_intercept(problem, None if given is None else (given - units.origin) / units.unit)
+        return Start(problem, units, intercept)
+
+    def _first_slopes(self, problem: Problem) -> tuple[Floats, Floats]:
+        gradient, curvature = (s.T for s in Objective(problem).slopes(np.zeros(problem.start.T.shape, np.float32)))
+        if problem.exact:
+            # The true Hessian may be negative or tiny, and so no measure of how many rows a level has.
+            curvature = np.broadcast_to(problem.weight / problem.weight.mean(), gradient.shape)
+        # One order of the levels serves all quantiles.
+        outputs = [len(gradient) // 2] if problem.loss.quantiles else slice(None)
+        return gradient[outputs], curvature[outputs]
+
+    def boost(
+        self,
+        settings: Booster,
+        monitor: Monitor,
+        stage: str,
+        metric: str | None = None,
+        patience: int = 0,
+        curves: bool = True,
+        loss: BoundLoss | None = None,
+    ) -> Boosted:
+        """With `loss`, other parameters of the plan's loss are tried on the same matrices."""
+        plan = self.plan
+        starts = self.starts if loss is None else [self._start(loss, fold.train) for fold in self.folds]
+        loss = loss or plan.loss
+        link = known_link(loss, plan.spec.calibration == "auto") or plain_link(loss)
+        names = (
+            [*dict.fromkeys(["loss", *CURVE_METRICS[plan.task], metric or "loss"])] if curves else [metric or "loss"]
+        )
+        train = held = None
+        stride = len(self.folds[0].train) // TRAINING_CURVE_ROWS + 1
+        if curves:
+            data = plan.data.take(self.folds[0].train[::stride])
+            train = Gauge(loss, link, names, data, starts[0].base + data.added[:, None], [starts[0].units.leaf])
+        if self._held:
+            data = plan.held_data.take(self.held)
+            bases = np.repeat([start.base for start in starts], [len(fold.held) for fold in self.folds], axis=0)
+            held = Gauge(loss, link, names, data, bases + data.added[:, None], [start.units.leaf for start in starts])
+        watch = Watch(Gauges(train, stride, held), metric, patience)
+        problems, monotone = [start.problem for start in starts], [design.monotone for design in self.designs]
+        return self._trainer.boost(problems, settings, monotone, plan.spec.seed, watch, monitor, stage)
+
+    def forests(self, boosted: Boosted) -> list[Forest]:
+        """Each fit's forest as it would be served."""
+        forests = []
+        for forest, start, design, fold in zip(boosted.forests(), self.starts, self.designs, self.folds, strict=True):
+            forest = start.units.restore(forest, start.intercept)
+            # Training gives no direction for a value that is never missing. The larger branch is the likelier.
+            nodes = forest.nodes
+            unguided = np.flatnonzero((nodes["left"] >= 0) & design.complete[nodes["column"]])
+            left = nodes["left"][unguided]
+            nodes["missing_left"][unguided] = nodes["cover"][left] >= nodes["cover"][left + 1]
+            if self.plan.loss.definition.keeps_total:
+                data = self.plan.data.take(fold.train)
+                margins = self.features.margins(forest, self.features.rows(design, fold.train))[:, 0] + data.added
+                actual, expected = (np.average(v, weights=data.weight) for v in (data.label, np.exp(margins)))
+                forest.base[:] += np.log(actual / expected) if actual > 0 else 0
+            forests.append(forest)
+        return forests
+
+    def held_margins(self, forests: Sequence[Forest]) -> Floats:
+        """In the order of `held`, from the production scorer."""
+        margins = [self.features.margins(forest, rows) for forest, rows in zip(forests, self._held, strict=True)]
+        return np.concatenate(margins) + self.plan.held_data.added[self.held, None]
