@@ -1,12 +1,13 @@
 """Bytes to typed tables, and back. Types are decided once, at upload; scoring parses by a model's fields."""
 
 from lossforge.schemas.tables import ReadOptions
+from lossforge.tables.formats.documents import parse_json
 from lossforge.tables.ingestion import ingest
 from lossforge.tables.notes import Notes
 from lossforge.tables.scanning import Chunk, scan, scan_columns, scan_frame, scan_rows
 from lossforge.tables.source import Source
 from lossforge.tables.stored import StoredTable
-from lossforge.tables.words import level_key, level_keys, name_key
+from lossforge.tables.words import level_key, level_keys, missing_numbers, name_key
 from lossforge.tables.writers import MEDIA_TYPES, OutputFormat, TableWriter
 
 __all__ = [
@@ -21,7 +22,9 @@ __all__ = [
     "ingest",
     "level_key",
     "level_keys",
+    "missing_numbers",
     "name_key",
+    "parse_json",
     "scan",
     "scan_columns",
     "scan_frame",

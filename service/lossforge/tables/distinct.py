@@ -17,7 +17,7 @@ class Distinct:
         self._size = self._settled = 0
 
     def add(self, values: pl.Series) -> None:
-        values = values.drop_nulls()
+        values = values.alias("").drop_nulls()
         if values.dtype == pl.String:
             hashes = values.hash().to_numpy()
         else:

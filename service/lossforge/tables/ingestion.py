@@ -18,6 +18,7 @@ from lossforge.limits import Limits
 from lossforge.schemas.tables import ColumnProfile, Field, TableProfile
 from lossforge.tables.damage import refusing_damage
 from lossforge.tables.distinct import Distinct
+from lossforge.tables.evidence import only
 from lossforge.tables.formats import open_reader
 from lossforge.tables.formats.libsvm import LibsvmReader
 from lossforge.tables.formats.reader import Batch, Reader, Request
@@ -39,7 +40,7 @@ def ingest(source: Source, directory: Path, limits: Limits) -> TableProfile:
     try:
         with ThreadPoolExecutor(1, "checksum") as pool, refusing_damage():
             checksum = pool.submit(_sha256, source.data)
-            with open_reader(source, Request(source.options, limits, names=source.names)) as reader:
+            with open_reader(source, Request(source.options, limits)) as reader:
                 profile = _store(reader, directory / TABLE)
         profile.sha256 = checksum.result()
         if isinstance(source.data, Path):
@@ -80,7 +81,9 @@ class _Pass:
         columns = [parser.parse(batch) for parser in self.parsers]
         for index, (column, field) in enumerate(zip(columns, self.fields.values(), strict=True)):
             self._missing[index] += column.null_count()
-            self._distinct[index].add(level_keys(column.unique(), field) if field.type == "categorical" else column)
+            self._distinct[index].add(
+                level_keys(column.alias("").unique(), field) if field.type == "categorical" else column
+            )
         self._writer.write(pl.DataFrame(columns))
         self.rows += len(batch.places)
 
@@ -95,7 +98,7 @@ class _Pass:
                 missing=missing,
                 distinct=min(distinct.count(), self.rows - missing),
                 infinite=infinite[field.name],
-                integers=surveys[at].integers and field.type == "numeric",
+                integers=surveys[at].seen.integers and field.type == "numeric",
             )
             for (at, field), missing, distinct in zip(fields.items(), self._missing, self._distinct, strict=True)
         }
@@ -104,19 +107,15 @@ class _Pass:
 def _store(reader: Reader, path: Path) -> TableProfile:
     surveys = [ColumnSurvey(position, reader) for position in range(len(reader.names))]
     fields, done = _survey(reader, surveys, path)
-    warnings = [warning for at, field in fields.items() for warning in surveys[at].conclude(field)]
+    warnings = [warning for at, field in fields.items() for warning in surveys[at].seen.conclude(field)]
     if done is None:
         with closing(_Pass(fields, reader, path)) as done:
-            floats = {
-                parser.position
-                for parser in done.parsers
-                if parser.takes_floats and surveys[parser.position].takes_floats
-            }
+            floats = {parser.position for parser in done.parsers if parser.takes_floats}
             with closing(read_ahead(reader.batches(list(fields), floats))) as batches:
                 for batch in batches:
                     done.add(batch)
     columns, left_out = _useful(done.profiles(fields, surveys), reader, done.rows)
-    if nested := [survey.name for survey in surveys if survey.nested]:
+    if nested := [survey.seen.name for survey in surveys if survey.seen.nested]:
         left_out.append(f"Left out nested or binary columns, which cannot be features: {listed(nested, 50)}.")
     if empty := [column.name for column in columns if column.missing == done.rows]:
         left_out.append(f"Empty columns, with no value in any row: {listed(empty, 50)}.")
@@ -129,8 +128,7 @@ def _store(reader: Reader, path: Path) -> TableProfile:
         columns += profile_features(reader, done.rows, done.notes) if sparse else []
         for column in columns[1:]:
             column.libsvm = reader.layout
-    orders = {column.date_order for column in columns if column.type == "date"} - {None}
-    reader.detected.date_order = orders.pop() if len(orders) == 1 else None
+    reader.detected.date_order = only({column.date_order for column in columns if column.date_order})
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"{len(warnings) - _MOST_WARNINGS:,} more columns have such warnings."]
     return TableProfile(
@@ -154,7 +152,7 @@ def _survey(reader: Reader, surveys: list[ColumnSurvey], path: Path) -> tuple[di
             for index, batch in enumerate(batches):
                 for survey in surveys:
                     survey.see(batch)
-                floats |= {survey.position for survey in surveys if survey.takes_floats}
+                floats |= {survey.position for survey in surveys if survey.seen.takes_floats()}
                 fields = _fields(surveys)
                 if index == 0:
                     early = _Pass(fields, reader, path)
@@ -173,11 +171,10 @@ def _survey(reader: Reader, surveys: list[ColumnSurvey], path: Path) -> tuple[di
 
 
 def _fields(surveys: list[ColumnSurvey]) -> dict[int, Field]:
-    orders = {order for survey in surveys for order in survey.orders}
-    order = orders.pop() if len(orders) == 1 else None
-    fields = {survey.position: survey.field(order) for survey in surveys if not survey.nested}
+    order = only({order for survey in surveys for order in survey.seen.orders})
+    fields = {survey.position: survey.seen.decide(order) for survey in surveys if not survey.seen.nested}
     if not fields:
-        names = f": {listed(survey.name for survey in surveys)} are nested or binary" if surveys else ""
+        names = f", only nested or binary ones: {listed(survey.seen.name for survey in surveys)}" if surveys else ""
         raise InvalidInput(f"The table has no column that can be used{names}. Give each value a column of its own.")
     return fields
 

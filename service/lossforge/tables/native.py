@@ -9,7 +9,7 @@ from lossforge.tables.words import cell_text
 def simplified(column: pl.Series) -> pl.Series | None:
     """None for a column that is nested, or bytes that are not text."""
     kind = column.dtype
-    if kind in (pl.Float64, pl.String, pl.Int64, pl.Float32):
+    if isinstance(kind, pl.Float64 | pl.String | pl.Int64 | pl.Float32):
         return column
     if kind.is_nested() or kind == pl.Object:
         return None

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
 import polars as pl
 
 from lossforge.errors import InvalidInput
@@ -12,7 +13,7 @@ from lossforge.tables.formats.reader import Batch, Reader
 from lossforge.tables.native import as_text, simplified, within_calendar
 from lossforge.tables.notes import Notes, shown
 from lossforge.tables.numerals import Marks, Readings, read_numbers
-from lossforge.tables.words import FLAGS, PLAIN_MISSING, missing_words, name_key, trimmed
+from lossforge.tables.words import FLAGS, PLAIN_MISSING, missing_numbers, missing_words, name_key, trimmed
 
 DTYPES: Mapping[str, pl.DataType] = {"numeric": pl.Float64(), "categorical": pl.String(), "date": DATETIME}
 FLOAT32_MAX = 3.4028234663852886e38
@@ -41,11 +42,12 @@ class ColumnParser:
         self.field, self.position = field, position
         self._reader, self._notes = reader, notes
         options = reader.request.options
-        self._mark = options.decimal or (
-            surveyed and (surveyed.decimal or ("." if surveyed.type == "numeric" else None))
-        )
-        self._order = options.date_order or (surveyed and surveyed.date_order)
+        self._mark, self._order = options.decimal, options.date_order
+        if surveyed:
+            self._mark = self._mark or surveyed.decimal or ("." if surveyed.type == "numeric" else None)
+            self._order = self._order or surveyed.date_order
         self._order_given = bool(options.date_order)
+        self._sentinels = missing_numbers(field)
         self._marks = Marks()
         self._assumed: DecimalMark | None = None
         self._orders: set[DateOrder] = {self._order} if self._order else set()
@@ -144,15 +146,13 @@ class ColumnParser:
         return mark
 
     def _finite(self, values: pl.Series) -> pl.Series:
-        sentinels = self.field.missing_words and pl.Series(self.field.missing_words).cast(pl.Float64, strict=False)
-        if isinstance(sentinels, pl.Series) and sentinels.count():
-            values = values.set(values.is_in(sentinels.drop_nulls().to_list()).fill_null(False), None)
-        if math.isfinite(values.cast(pl.Float32, strict=False).sum()):
+        if not self._sentinels and math.isfinite(values.cast(pl.Float32, strict=False).sum()):
             return values
-        usable = values.abs() <= FLOAT32_MAX
-        infinite = values.filter(~usable & values.is_not_nan())
-        self._notes.add(self.field.name, "infinite", len(infinite), infinite.unique(maintain_order=True))
-        return values.set(~usable.fill_null(True), None)
+        numbers = values.to_numpy()
+        infinite = np.abs(numbers) > FLOAT32_MAX
+        self._notes.add(self.field.name, "infinite", int(infinite.sum()), numbers[infinite][:100].tolist())
+        missing = infinite | np.isin(numbers, self._sentinels) if self._sentinels else infinite
+        return pl.Series(np.where(missing, np.nan, numbers), nan_to_null=True)
 
     def _dates(self, column: pl.Series, batch: Batch) -> pl.Series:
         if column.dtype == DATETIME:

@@ -33,9 +33,17 @@ class Chunk:
     kept: pl.DataFrame  # as they came
 
 
-def scan(source: Source, fields: Sequence[Field], keep: Sequence[str], limits: Limits, notes: Notes) -> Iterator[Chunk]:
+def scan(
+    source: Source,
+    fields: Sequence[Field],
+    keep: Sequence[str],
+    limits: Limits,
+    notes: Notes,
+    *,
+    keep_if_present: Sequence[str] = (),
+) -> Iterator[Chunk]:
     """At least one chunk, which has no rows if the file has only a header."""
-    request = Request(source.options, limits, fields, keep, scoring=True, names=source.names)
+    request = Request(source.options, limits, fields, keep, keep_if_present, scoring=True, names=source.names)
     with refusing_damage(), open_reader(source, request) as reader:
         yield from chunks(reader, notes, ahead=source.size > _WORTH_A_THREAD)
 
@@ -72,10 +80,12 @@ def scan_frame(
     limits: Limits,
     notes: Notes,
     options: ReadOptions = _NO_OPTIONS,
+    *,
+    keep_if_present: Sequence[str] = (),
 ) -> Chunk:
     from lossforge.tables.formats.columnar import FrameReader
 
-    return _whole(FrameReader(frame, Request(options, limits, fields, keep, scoring=True)), notes)
+    return _whole(FrameReader(frame, Request(options, limits, fields, keep, keep_if_present, scoring=True)), notes)
 
 
 def _whole(reader: Reader, notes: Notes) -> Chunk:
@@ -89,14 +99,14 @@ def _whole(reader: Reader, notes: Notes) -> Chunk:
 def chunks(
     reader: Reader, notes: Notes, surveyed: Mapping[str, Field] | None = None, *, ahead: bool = False
 ) -> Iterator[Chunk]:
-    fields, keep = reader.request.fields, list(dict.fromkeys(reader.request.keep))
+    fields, keep = reader.request.fields, _names_to_keep(reader)
     empty = True
     if reader.names or any(reader.batches([], set())):  # an empty JSON array has no names, and lacks none
         headless = reader.detected.header is False and not any(field.file_width for field in fields)
         positions = bind([field.name for field in fields], reader.names, reader.positions, headless=headless)
         kept = dict(zip(keep, bind(keep, reader.names, reader.positions, param="keep"), strict=True))
         parsers = [
-            ColumnParser(field, at, reader, notes, (surveyed and surveyed.get(name_key(field.name))) or None)
+            ColumnParser(field, at, reader, notes, surveyed.get(name_key(field.name)) if surveyed else None)
             for field, at in zip(fields, positions, strict=True)
         ]
         as_written = {*kept.values(), *(parser.position for parser in parsers if not parser.takes_floats)}
@@ -112,6 +122,14 @@ def chunks(
         schema = {field.name: DTYPES[field.type] for field in fields}
         yield Chunk(pl.DataFrame(schema=schema), pl.DataFrame(schema=dict.fromkeys(keep, pl.String)))
     notes.say(*reader.warnings)
+
+
+def _names_to_keep(reader: Reader) -> list[str]:
+    present = [name for name in reader.request.keep_if_present if name_key(name) in reader.positions]
+    names: dict[str, str] = {}
+    for name in (*present, *reader.request.keep):
+        names.setdefault(name_key(name), name)
+    return list(names.values())
 
 
 def _frame(columns: list[pl.Series], rows: int) -> pl.DataFrame:

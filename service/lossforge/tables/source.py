@@ -24,7 +24,7 @@ _NO_OPTIONS = ReadOptions()
 
 @dataclass(frozen=True)
 class Source:
-    """`names` says that the file has no header, and names its columns in order."""
+    """For scoring, `names` says that the file has no header, and names its columns in order."""
 
     data: Path | bytes
     filename: str | None = None
@@ -65,8 +65,8 @@ def unpacked(source: Source, limits: Limits) -> Iterator[Payload]:
         payload = Payload(file, size, None, limits.unpacked(size))
         compression = _compression(payload)
         if compression:
-            beside = data.parent if isinstance(data, Path) and os.access(data.parent, os.W_OK) else None
-            spool = stack.enter_context(tempfile.SpooledTemporaryFile(2**23, dir=beside and str(beside)))
+            beside = str(data.parent) if isinstance(data, Path) and os.access(data.parent, os.W_OK) else None
+            spool = stack.enter_context(tempfile.SpooledTemporaryFile(2**23, dir=beside))
             with _opened(payload, compression) as stream:
                 while piece := stream.read(2**20):
                     payload.check_unpacked(spool.tell() + len(piece))

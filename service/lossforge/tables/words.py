@@ -36,6 +36,11 @@ def missing_words(field: Field) -> Collection[str]:
     return usual.union(field.missing_words) if field.missing_words else usual
 
 
+def missing_numbers(field: Field) -> list[float]:
+    """Stand-ins such as -999 that the upload called missing."""
+    return [float(word) for word in field.missing_words if _NUMBER.fullmatch(word)]
+
+
 def cell_text(value: object) -> str:
     """The text of a typed cell. Formats differ on whether 7 is 7.0, and a date its midnight, so here they agree."""
     if isinstance(value, bool):
@@ -62,7 +67,7 @@ def level_key(value: object, field: Field) -> str | None:
 
 def level_keys(values: pl.Series, field: Field) -> pl.Series:
     """The text by which the values of a typed categorical column compare."""
-    spellings = values.unique().drop_nulls().alias("")
+    spellings = values.alias("").unique().drop_nulls()
     if len(spellings) > 1000 and field.levels != "number":
         # Where lower case is all it takes, as with most ids, Python need not see each value.
         plain = spellings.str.contains(r"^[!-~]+( [!-~]+)*$")

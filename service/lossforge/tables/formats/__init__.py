@@ -18,7 +18,6 @@ _JSON = re.compile(rb'\s*(?:\[\s*)*\{\s*["}]|\s*\[\s*(?:\[|\]\s*$)')
 _ENTRIES = rb"(?:[ \t]+(?:qid|[0-9]+):[^\s:,;]+)+[ \t]*(?:#.*)?"
 _LABELLED = re.compile(rb"[ \t]*(?:[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?|[A-Za-z_]+)" + _ENTRIES)
 _UNLABELLED = re.compile(_ENTRIES)
-_CONTROL = bytes([*range(9), *range(14, 27), *range(28, 32)])
 _KNOWN = "CSV, TSV, JSON, JSON Lines, Parquet, Arrow, xlsx or libsvm"
 
 
@@ -46,6 +45,8 @@ def _reader(payload: Payload, hints: str, request: Request) -> Reader:
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InvalidInput("The file is an old or encrypted Excel workbook. Save it as plain xlsx or as CSV.")
     text = Text(payload, request)
+    if text.binary:
+        raise InvalidInput(f"The file is not in a format that can be read. Send {_KNOWN}.")
     format = format or _text_format(text.head, hints, request)
     if format == "json":
         return json_reader(text, request)
@@ -54,26 +55,25 @@ def _reader(payload: Payload, hints: str, request: Request) -> Reader:
 
 def _text_format(head: bytes, hints: str, request: Request) -> Format:
     sample = head[:4096]
-    if len(sample.translate(None, _CONTROL)) < 0.95 * len(sample) - 2:
-        raise InvalidInput(f"The file is not in a format that can be read. Send {_KNOWN}.")
     if sample.lstrip().startswith(b"```"):
         raise InvalidInput("The file starts with a code fence (```). Remove the fence lines around the table.")
     if _JSON.match(sample) or ("json" in hints and sample.lstrip().startswith((b"{", b"[", b"//", b"/*"))):
         return "json"
     lines = [line for line in head.splitlines()[:30] if line.strip() and not line.startswith(b"#")]
-    if lines and _is_libsvm(lines, "svm" in hints or any(field.libsvm for field in request.fields[:1]), "svm" in hints):
+    trained_on_it = any(field.libsvm for field in request.fields[:1])
+    if lines and _is_libsvm(lines, trained_on_it or bool(re.search(r"[./-](lib)?svm(light)?\b", hints))):
         return "libsvm"
     if len(lines) < 2 and (named := re.search(r"[./](parquet|arrow|xlsx)\b", hints)):
         raise InvalidInput(f"The file is said to be {named[1]}, but is not. Export it again.")
     return "csv"
 
 
-def _is_libsvm(lines: list[bytes], expected: bool, named: bool) -> bool:
+def _is_libsvm(lines: list[bytes], expected: bool) -> bool:
     """Rows of zeros are a bare label, so the first row that has entries decides."""
     for line in lines:
         line = line if len(line) < 2000 else line[:2000].rpartition(b" ")[0]
         if _LABELLED.fullmatch(line) or (expected and _UNLABELLED.fullmatch(b" " + line)):
             return True
         if not re.fullmatch(rb"\s*[-+.0-9eE]+\s*", line):
-            return named and b":" in line
-    return named
+            return expected and b":" in line
+    return expected

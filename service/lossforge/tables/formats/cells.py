@@ -20,7 +20,7 @@ def batch_of(columns: Iterable[tuple[int, Sequence[Any]]], places: Sequence[int]
         if kinds & {list, dict}:
             _check_depth(values, json_depth)
             # Only where the nested cells are matters, since such a column is left out or refused.
-            marks = [[] if isinstance(value, list | dict) else None for value in values]
+            marks: list[list[None] | None] = [[] if isinstance(value, list | dict) else None for value in values]
             batch.columns[position] = pl.Series(marks, dtype=pl.List(pl.Null))
         elif (typed := _typed(values, kinds)) is not None:
             batch.columns[position] = typed

@@ -1,5 +1,6 @@
 """Parquet, Arrow and frames already in memory."""
 
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,17 +16,26 @@ ARROW_FILE_MAGIC = b"ARROW1"
 
 
 class _ColumnarReader(Reader):
+    payload: Payload | None = None
+
     def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:
-        done, step = 0, batch_rows(len(wanted))
+        done, text_bytes, step = 0, 0, batch_rows(len(wanted))
         for height, columns in self._parts(wanted):
             for start in range(0, height, step):
                 rows = min(step, height - start)
                 pieces = columns if rows == height else [column.slice(start, rows) for column in columns]
+                # A dictionary holds a text once, but every row that has it is written out in the end.
+                size = sum(piece.estimated_size() for piece in pieces if piece.dtype == pl.String)
+                text_bytes += int(size)
+                if self.payload:
+                    self.payload.check_unpacked(text_bytes)
+                    self.check_memory(int(size), "One group of rows")
                 yield self.checked(Batch(dict(zip(wanted, pieces, strict=True)), range(done + 1, done + rows + 1)))
                 done += rows
 
+    @abstractmethod
     def _parts(self, wanted: Sequence[int]) -> Iterator[tuple[int, list[pl.Series]]]:
-        raise NotImplementedError
+        """The number of rows, and the wanted columns."""
 
 
 class FrameReader(_ColumnarReader):
@@ -43,6 +53,7 @@ class ParquetReader(_ColumnarReader):
         import pyarrow.parquet as pq
 
         super().__init__(request, Detected(format="parquet"))
+        self.payload = payload
         metadata = pq.read_metadata(payload.file)
         self.check_width(metadata.num_columns)
         self._schema = metadata.schema.to_arrow_schema()
@@ -50,12 +61,11 @@ class ParquetReader(_ColumnarReader):
         sizes = [metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups)]
         # Runs of one value take no room in the file, so each cell counts for at least a byte.
         payload.check_unpacked(max(sum(sizes), metadata.num_rows * metadata.num_columns))
-        # As a dictionary, a long text that many rows share is held once.
-        texts = [field.name for field in self._schema if _is_text(field.type)]
+        self._rows_at_once = max(2**26 * metadata.num_rows // max(sum(sizes), 1), 1)
         self._file = pq.ParquetFile(
             payload.file,
             metadata=metadata,
-            read_dictionary=texts,
+            read_dictionary=_dictionary_columns(metadata),
             coerce_int96_timestamp_unit="us",
             buffer_size=2**16,
             pre_buffer=False,
@@ -65,7 +75,7 @@ class ParquetReader(_ColumnarReader):
     def _parts(self, wanted: Sequence[int]) -> Iterator[tuple[int, list[pl.Series]]]:
         names = self._schema.names
         flat = [names[at] for at in wanted if not pa.types.is_nested(self._schema.types[at])]
-        for part in self._file.iter_batches(batch_rows(len(wanted)), columns=flat):
+        for part in self._file.iter_batches(min(batch_rows(len(wanted)), self._rows_at_once), columns=flat):
             read = dict(zip(part.schema.names, _to_polars(part), strict=True))
             yield part.num_rows, [read[names[at]] if names[at] in read else _nested(part.num_rows) for at in wanted]
 
@@ -73,7 +83,7 @@ class ParquetReader(_ColumnarReader):
 class ArrowReader(_ColumnarReader):
     def __init__(self, payload: Payload, request: Request) -> None:
         super().__init__(request, Detected(format="arrow"))
-        self._payload = payload
+        self.payload = self._payload = payload
         self._is_file = payload.start(6) == ARROW_FILE_MAGIC
         sizes = list(unpacked_sizes(payload, self._is_file))
         payload.check_unpacked(sum(sizes))
@@ -103,8 +113,16 @@ class ArrowReader(_ColumnarReader):
             yield rows, _to_polars(pa.Table.from_batches(gathered))
 
 
-def _is_text(kind: Any) -> bool:
-    return bool(kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()))
+def _dictionary_columns(metadata: Any) -> list[str]:
+    """Read as a dictionary, a long text that many rows share is held once. pyarrow cannot do so with delta coding."""
+    columns = []
+    for at in range(metadata.num_columns):
+        column = metadata.schema.column(at)
+        if column.physical_type == "BYTE_ARRAY" and column.logical_type.type != "DECIMAL":
+            chunks = (metadata.row_group(group).column(at) for group in range(metadata.num_row_groups))
+            if not any("DELTA" in encoding for chunk in chunks for encoding in chunk.encodings):
+                columns.append(column.path)
+    return columns
 
 
 def _nested(rows: int) -> pl.Series:

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import chain, islice, pairwise
 
 import numpy as np
@@ -19,8 +20,15 @@ from lossforge.tables.formats.records import Records, regular_records
 from lossforge.tables.formats.text import Text
 from lossforge.tables.notes import counted, shown
 
-_FIRST_BLOCK = 2**20
+_LARGEST_BLOCK = 2**24
+_BY_ROW_BLOCK = 2**19  # Python's rows take many times the room of their text
 _END = "\0end of block\0"
+
+
+@dataclass
+class _Cursor:
+    line: int
+    unread: bytes = b""  # the start of a record whose quote is still open
 
 
 class DelimitedReader(GridReader):
@@ -29,19 +37,16 @@ class DelimitedReader(GridReader):
     def __init__(self, text: Text, request: Request) -> None:
         super().__init__(request, Detected(format="csv"))
         self._text = text
-        head = text.head
-        if text.size > len(head) + 4:
-            # Whole lines, and enough of them however wide they are.
-            wanted = (request.options.skip_rows or 0) + 30
-            head = next(text.blocks(min(len(head) * max(wanted // (head.count(b"\n") + 1), 1), 2**22)))
-        self._head_bytes = len(head)
+        head = text.first_lines((request.options.skip_rows or 0) + 30)
         hint = excel_hint(head[:100].decode(errors="ignore"))
         above = request.options.skip_rows or int(bool(hint))
         lines = head.splitlines(keepends=True)[: above + 4 * SAMPLE_ROWS]
+        if len(longest := max(lines, key=len, default=b"")) > 2**20 and b'"' not in longest:
+            self.check_width(max(map(longest.count, b",;\t|")))  # before millions of cells are made
         sample = b"".join(lines[above:]).decode()
         self._dialect = find_dialect(sample, hint, request)
         delimiter = self._dialect.delimiter
-        # At scoring the sample is only needed to find the decimal mark, which is a point unless cells can hold commas.
+        # Under a known header the sample only serves to find the decimal mark, and bare commas rule out one.
         plain = request.scoring and delimiter == "," and '"' not in sample and self._starts_with_header(sample)
         parsed = list(islice(self._dialect.rows(io.StringIO(sample, newline="")), 8 if plain else SAMPLE_ROWS))
         self.check_width(max((len(row) for row, _ in parsed), default=0))
@@ -51,6 +56,9 @@ class DelimitedReader(GridReader):
         self.detected.delimiter = delimiter
         self._first_line = lines_above[layout.start] + 1
         self._first_byte = sum(map(len, lines[: self._first_line - 1]))
+        # A survey reads its first block as text, so it wants just enough rows to tell which columns are plain floats.
+        enough = min(1200 * len(sample) // max(len(lines), 1), _LARGEST_BLOCK)
+        self._first_block = max(len(head), enough, 2**22 if request.fields else 2**18)
         self._blank = b' \t\r\n"' + delimiter.encode()
         self._empty_row = re.compile(b"\n[%b]*\n" % re.escape(self._blank.replace(b"\n", b"")))
         self._mixed: set[int] = set()
@@ -59,29 +67,27 @@ class DelimitedReader(GridReader):
         return self.request.keys <= set(sample.partition("\n")[0].strip().lower().split(","))
 
     def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:
-        scale = min(max(len(self.names) // 100, 1), 4)
-        blocks = self._text.blocks(max(_FIRST_BLOCK * scale, self._head_bytes), 2**24 * scale)
-        first = next(blocks)[self._first_byte :]
-        line, rest = self._first_line, b""
+        # Each column of a block has a fixed cost, so wide tables get larger blocks.
+        blocks = self._text.blocks(self._first_block, _LARGEST_BLOCK * min(max(len(self.names) // 100, 1), 3))
+        first = next(blocks, b"")[self._first_byte :]
+        cursor, empty = _Cursor(self._first_line), b""
         for fresh, following in pairwise(chain([first], blocks, [None])):
-            block = rest + (fresh or b"")
-            if not block.endswith(b"\n"):
-                block += b"\n"
+            if not fresh:
+                continue
             # Empty rows wait for the next block, because those at the very end are not rows.
-            block, rest = self._split_empty_end(block)
-            if not block and (len(rest) > self.limits.line_bytes or (following is None and line == self._first_line)):
-                block, rest = (rest if fresh or following else b""), b""
+            block, empty = self._split_empty_end(empty + (fresh if fresh.endswith(b"\n") else fresh + b"\n"))
+            nothing_else = following is None and cursor.line == self._first_line
+            if not block and (nothing_else or len(empty) > self.limits.line_bytes):
+                block, empty = empty, b""
             if block:
-                batch, read, unread = self._parse(block, line, following is None, wanted, numeric)
-                line, rest = line + read, unread + rest
-                if unread and (following is None or len(unread) > self.limits.line_bytes):
-                    raise _unclosed(line)
-                if batch.places:
-                    yield batch
-        if self.request.scoring and rest.strip():
-            self.warn("Left out the rows of empty cells at the end of the file.")
+                yield from self._parse(block, cursor, following is None, wanted, numeric)
+        if cursor.unread:
+            raise _unclosed(cursor.line)
+        if self.request.scoring and (empty.strip() or (empty and len(self.names) == 1)):
+            self.warn("Left out the empty rows at the end of the file.")
         self.detected.encoding = self._text.encoding or "utf-8"
-        self.warnings += [warning for warning in self._text.warnings if warning not in self.warnings]
+        for warning in self._text.warnings:
+            self.warn(warning)
 
     def _split_empty_end(self, block: bytes) -> tuple[bytes, bytes]:
         blank = self._blank.replace(b'"', b"")
@@ -92,25 +98,37 @@ class DelimitedReader(GridReader):
         return block[:cut], block[cut:]
 
     def _parse(
-        self, block: bytes, line: int, last: bool, wanted: Sequence[int], numeric: set[int]
-    ) -> tuple[Batch, int, bytes]:
-        """The block's whole records, the lines they take, and what is left inside an open quote."""
+        self, block: bytes, cursor: _Cursor, last: bool, wanted: Sequence[int], numeric: set[int]
+    ) -> Iterator[Batch]:
+        if len(cursor.unread) > self.limits.line_bytes:
+            raise _unclosed(cursor.line)
+        fresh, block, cursor.unread = block, cursor.unread + block, b""
         totals = last and bool(TOTAL.search(_last_line(block).decode()))
         records = None if totals else self._regular(block)
-        if records is None:
-            return self._parse_by_row(block, line, totals, wanted)
-        end, read = int(records.ends[-1]) + 1, int(records.lines[-1]) + 1
-        columns = self._parse_natively(block[:end], wanted, numeric)
-        if any(len(column) != len(records.ends) for column in columns):
-            return self._parse_by_row(block, line, totals, wanted)
-        places = (
-            range(line, line + read) if read == len(records.ends) else [line, *(records.lines[:-1] + line + 1).tolist()]
-        )
-        return Batch(dict(zip(wanted, columns, strict=True)), places), read, block[end:]
+        if records is not None:
+            end, read, line = int(records.ends[-1]) + 1, int(records.lines[-1]) + 1, cursor.line
+            columns = self._parse_natively(block[:end], wanted, numeric)
+            if all(len(column) == len(records.ends) for column in columns):
+                one_line_each = read == len(records.ends)
+                places = (
+                    range(line, line + read) if one_line_each else [line, *(records.lines[:-1] + line + 1).tolist()]
+                )
+                cursor.line, cursor.unread = line + read, block[end:]
+                yield Batch(dict(zip(wanted, columns, strict=True)), places)
+                return
+        if len(fresh) > _BY_ROW_BLOCK and (cut := block.find(b"\n", len(block) - len(fresh) // 2) + 1) < len(block):
+            # Halving confines the slow way to the part that needs it.
+            cursor.unread = block[: -len(fresh)]
+            yield from self._parse(block[-len(fresh) : cut], cursor, False, wanted, numeric)
+            yield from self._parse(block[cut:], cursor, last, wanted, numeric)
+        elif (batch := self._parse_by_row(block, cursor, totals, wanted)).places:
+            yield batch
 
     def _regular(self, block: bytes) -> Records | None:
         delimiter, width = self._dialect.delimiter, len(self.names)
-        if delimiter == " " and (block.startswith(b" ") or re.search(b"\t| [ \r\n]|\n ", block)):
+        if delimiter == " " and (
+            block.startswith(b" ") or any(gap in block for gap in (b"\t", b"  ", b" \r", b" \n", b"\n "))
+        ):
             return None
         records = regular_records(block, delimiter, width)
         if records is None:
@@ -154,7 +172,8 @@ class DelimitedReader(GridReader):
             decimal_comma=comma,
         ).get_columns()
 
-    def _parse_by_row(self, block: bytes, line: int, totals: bool, wanted: Sequence[int]) -> tuple[Batch, int, bytes]:
+    def _parse_by_row(self, block: bytes, cursor: _Cursor, totals: bool, wanted: Sequence[int]) -> Batch:
+        line = cursor.line
         lines = io.StringIO(block.decode(), newline="").readlines()
         rows, places, read = [], [], 0
         for row, now in self._dialect.rows([*lines, _END]):
@@ -173,7 +192,8 @@ class DelimitedReader(GridReader):
         if totals and rows and self.drop_totals(rows, places[-1], whole=line == self._first_line):
             del rows[-1], places[-1]
         columns = {at: pl.Series([row[at] or None for row in rows], dtype=pl.String) for at in wanted}
-        return Batch(columns, places), read, "".join(lines[read:]).encode()
+        cursor.line, cursor.unread = line + read, "".join(lines[read:]).encode()
+        return Batch(columns, places)
 
     def _multiline(self, lines: list[str], line: int) -> str:
         """A stray quote would swallow the rows up to the next one, so a record of several lines must be exact."""

@@ -1,22 +1,28 @@
 """The shapes that a table takes in a JSON file."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 from lossforge.errors import InvalidInput
-from lossforge.schemas.tables import Detected
+from lossforge.limits import Limits
+from lossforge.schemas.tables import Detected, ReadOptions
+from lossforge.tables.damage import refusing_damage
 from lossforge.tables.formats.json_values import JsonValues
 from lossforge.tables.formats.objects import ColumnsReader, RecordsReader
 from lossforge.tables.formats.reader import Reader, Request, batch_rows
 from lossforge.tables.formats.sheet import SheetReader
 from lossforge.tables.formats.text import Text
 from lossforge.tables.notes import counted
+from lossforge.tables.source import Payload
 from lossforge.tables.words import cell_text, name_key
 
 _ROWS_OPEN = re.compile(r'\{\s*"rows"\s*:\s*(?=\[\s*\{)')
-_ROWS_CLOSE = re.compile(r"\}|,.*", re.DOTALL)
+_ROWS_CLOSE = re.compile(r"\}")
+_NEXT_KEY = re.compile(r",")
+_COLON = re.compile(r":")
 _ARRAYS = re.compile(rb"\s*\[\s*\[")
 _GROUP_BYTES = 2**22
 
@@ -41,6 +47,17 @@ def json_reader(text: Text, request: Request) -> Reader:
     return RecordsReader(groups, request)
 
 
+def parse_json(data: bytes, limits: Limits) -> Any:
+    """One document. A repeated key is refused, and NaN is read."""
+    with refusing_damage():
+        text = Text(Payload(io.BytesIO(data), len(data), None, len(data)), Request(ReadOptions(), limits))
+        values = JsonValues(text, limits)
+        document = values.value()
+        if values.peek():
+            raise values.invalid("More follows the document")
+    return document
+
+
 def _records(values: JsonValues) -> Iterator[Any]:
     wrapped = values.skip(_ROWS_OPEN)
     if values.peek() != "[":
@@ -48,10 +65,14 @@ def _records(values: JsonValues) -> Iterator[Any]:
             yield values.value()
         return
     yield from values.items()
+    while wrapped and values.skip(_NEXT_KEY):
+        if values.value() == "rows" or not values.skip(_COLON):
+            raise values.invalid("Expecting a key other than 'rows', and ':'")
+        values.value()
     if wrapped and not values.skip(_ROWS_CLOSE):
         raise values.invalid("Expecting '}'")
-    if not wrapped and values.peek():
-        raise values.invalid("More follows the array")
+    if values.peek():
+        raise values.invalid("More follows the rows")
 
 
 def _document_reader(document: Any, request: Request) -> Reader:
@@ -62,7 +83,9 @@ def _document_reader(document: Any, request: Request) -> Reader:
         return ColumnsReader(list(document["columns"]), list(document["columns"].values()), request)
     if isinstance(document.get("columns"), list) and isinstance(document.get("data"), list):
         return _split_reader([cell_text(name) for name in document["columns"]], document["data"], request)
-    if request.keys.isdisjoint(map(name_key, names)):
+    if not (request.scoring and request.keys <= set(map(name_key, names))):
+        if isinstance(document.get("rows"), list) and request.scoring:
+            return records_reader(document["rows"], request)
         tables = [value for value in columns if isinstance(value, list) and value and isinstance(value[0], dict)]
         if len(tables) == 1:
             return records_reader(tables[0], request)

@@ -65,7 +65,9 @@ def find_layout(rows: Sequence[Row], request: Request) -> Layout:
     if found:
         top, header = named, True
     elif headless or (request.scoring and request.options.header is None and _trained_headless(request)):
-        top, header = next((index for index, row in enumerate(rows) if request.scoring and len(row) > 1), first), False
+        top, header = first, False
+        if request.scoring:  # leading rows of empty cells are owed an answer too
+            top = next(index for index, row in enumerate(rows) if row) if any(len(row) > 1 for row in rows) else 0
     else:
         top, header = _guess(rows, first, request)
     layout = _lay_out(rows, top, header, request)

@@ -34,10 +34,7 @@ class LibsvmReader(Reader):
         self._text = text
         self.layout = next((field.libsvm for field in request.fields if field.libsvm), None)
         self.sparse = False
-        if request.fields:
-            features = sorted(key for key in request.keys if FEATURE.fullmatch(key))
-        else:
-            features = self._measure()
+        features = sorted(filter(FEATURE.fullmatch, request.keys)) if request.fields else self._measure()
         self.names = [LABEL, *features]
         self.positions = {name: position for position, name in enumerate(self.names)}
 

@@ -22,11 +22,12 @@ class RecordsReader(Reader):
         super().__init__(request, Detected(format="json"))
         self._groups = groups
         names: dict[str, str] = {}
+        sought = request.keys.union(map(name_key, request.keep_if_present))
         for _, spellings, _ in self._spelled():
             for key, spelled in spellings.items():
                 names.setdefault(key, spelled[0])
             self.check_width(len(names))
-            if request.keys and request.keys <= names.keys():
+            if request.keys and sought <= names.keys():
                 break
         self._keys = list(names)
         self.name_columns(list(names.values()))

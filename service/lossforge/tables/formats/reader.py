@@ -22,11 +22,13 @@ class Request:
     limits: Limits
     fields: Sequence[Field] = ()  # what the caller will ask for, if it knows
     keep: Sequence[str] = ()
+    keep_if_present: Sequence[str] = ()
     scoring: bool = False  # each row is owed an answer, so a row of empty cells is a row
     names: Sequence[str] | None = None
 
     @cached_property
     def keys(self) -> frozenset[str]:
+        """The names that the file must have."""
         return frozenset(map(name_key, [*(field.name for field in self.fields), *self.keep]))
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import IO
@@ -11,12 +12,12 @@ from lossforge.tables.formats.reader import Request
 from lossforge.tables.notes import shown
 from lossforge.tables.source import Payload
 
-# Central European cp1250 is left out: in a table's few words it cannot be told from cp1252.
-_ENCODINGS = [
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030", "big5"),
-]
+_WIDE_ENCODINGS = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+# Detectors take a table's few accented Latin words for other scripts, so one is asked only about runs of such bytes.
+_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}")
+_WINDOWS_ENCODINGS = ["cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030"]
 _HIGH_BYTES = bytes(range(128, 256))
+_CONTROL = bytes([*range(1, 9), *range(14, 27), *range(28, 32)])
 _HEAD_BYTES = 2**16
 
 
@@ -25,18 +26,28 @@ class Text:
         self._file = payload.file
         self._limits = request.limits
         self._given = request.options.encoding
-        self.size = payload.size
+        self._size = payload.size
         self.encoding = _known(self._given) if self._given else None  # stays None while all is ASCII
         start = payload.start(_HEAD_BYTES)
+        sample = start[:4096]
+        self.binary = len(sample) - len(sample.translate(None, _CONTROL)) > 0.05 * len(sample) + 2
         if not self.encoding and (start.startswith((b"\xff\xfe", b"\xfe\xff")) or 0 in start[:2]):
-            self.encoding = _detect(start)
+            self.encoding = _detect(start, _WIDE_ENCODINGS)
         self._wide = bool(self.encoding and self.encoding.startswith(("utf-16", "utf-32")))
+        self.binary &= not self._wide
         self._mac = b"\n" not in start and b"\r" in start[:-1]
+        self._doubled_returns = b"\r\r\n" in start  # from Python's csv module on Windows
 
     @cached_property
     def head(self) -> bytes:
         """The file's start, which may end in the middle of a line."""
         return next(self.blocks(_HEAD_BYTES, lines=False), b"")
+
+    def first_lines(self, count: int) -> bytes:
+        """Whole lines: about `count` at least, however wide they are."""
+        if self._size < _HEAD_BYTES // 2:
+            return self.head
+        return next(self.blocks(min(_HEAD_BYTES * max(count // (self.head.count(b"\n") + 1), 1), 2**22)))
 
     @property
     def warnings(self) -> list[str]:
@@ -45,7 +56,7 @@ class Text:
         return [f"The file is not UTF-8, and was read as {self.encoding}. If letters look wrong, set `encoding`."]
 
     def blocks(self, size: int, largest: int = 0, *, lines: bool = True) -> Iterator[bytes]:
-        """Blocks end at a line's end, or else a character's. They double in size up to `largest`."""
+        """Blocks end at a line's end, or else a character's. They grow in size up to `largest`."""
         self._file.seek(0)
         stream = (
             _Recoded(self._file, self.encoding if self._wide else None, self._mac)
@@ -56,13 +67,13 @@ class Text:
         while block := rest + stream.read(size):
             if lines:
                 block += self._line_end(stream)
-            elif len(block) >= size and (whole := len(block.rstrip(_HIGH_BYTES))):
-                block, rest = block[:whole], block[whole:]
             else:
-                rest = b""
-            block = self._utf8(block)
+                whole = len(block.rstrip(_HIGH_BYTES)) if len(block) - len(rest) == size else len(block)
+                block, rest = block[:whole], block[whole:]
+                self.check_line(len(rest), "A line")
+            block = self._utf8(block.replace(b"\r\r\n", b"\r\n") if self._doubled_returns else block)
             yield block.removeprefix(codecs.BOM_UTF8) if first else block
-            first, size = False, max(size, min(2 * size, largest))
+            first, size = False, max(size, min(4 * size, largest))
 
     def _line_end(self, stream: "IO[bytes] | _Recoded") -> bytes:
         end = stream.readline(self._limits.line_bytes + 1)
@@ -82,6 +93,9 @@ class Text:
         try:
             text = block.decode(self.encoding or "utf-8")
         except UnicodeDecodeError as error:
+            line = block.rfind(b"\n", 0, error.start) + 1
+            if not block[:line].isascii():
+                self.encoding = self.encoding or "utf-8"
             if self.encoding:
                 near = block[max(error.start - 20, 0) : error.end + 20].decode(self.encoding, "replace")
                 raise InvalidInput(
@@ -89,7 +103,8 @@ class Text:
                     "Save it as UTF-8, or set `encoding`.",
                     "encoding",
                 ) from None
-            self.encoding = _detect(block[block.rfind(b"\n", 0, error.start) + 1 :], unicode=False)
+            sample = block[line : line + _HEAD_BYTES]
+            self.encoding = _detect(sample, _WINDOWS_ENCODINGS) if _OTHER_SCRIPT.search(sample) else "cp1252"
             return self._utf8(block)
         self.encoding = self.encoding or "utf-8"
         return block if self.encoding == "utf-8" else text.encode()
@@ -125,11 +140,10 @@ class _Recoded:
         return taken
 
 
-def _detect(sample: bytes, *, unicode: bool = True) -> str:
+def _detect(sample: bytes, candidates: list[str]) -> str:
     import chardet
 
-    candidates = [name for name in _ENCODINGS if name.startswith("utf") == unicode]
-    found = chardet.detect(sample[:_HEAD_BYTES], include_encodings=candidates, no_match_encoding=candidates[0])
+    found = chardet.detect(sample, include_encodings=candidates, no_match_encoding=candidates[0])
     return _known(found["encoding"] or candidates[0])
 
 

@@ -21,6 +21,8 @@ from lossforge.tables.words import name_key
 
 # A cell that is only formatted closes itself, and takes no room.
 _CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^<>]{0,200}(?<!/)>""")
+_SHARED_START = re.compile(rb"<si\b")
+_SHARED_USE = re.compile(rb't="s"[^<>]{0,200}>\s*<v>([0-9]{1,10})<')
 _CELL_BYTES = 32
 
 
@@ -66,15 +68,18 @@ def _plain(cell: Any) -> Any:
 
 
 def _check_size(payload: Payload, limits: Limits) -> None:
-    """A sheet is loaded as a full rectangle, so two far-apart cells could take all the memory there is."""
+    """A sheet is loaded as a full rectangle with each shared text copied, so a small file could take all memory."""
     most = min(limits.memory_bytes, payload.allowance)
     with zipfile.ZipFile(payload.file) as archive:
         members = archive.infolist()
         size = sum(member.file_size for member in members)
         payload.check_unpacked(size)
-        for member in members if size <= most else []:
-            with open_member(archive, member) as xml:
-                size = max(size, _rectangle(xml) * _CELL_BYTES)
+        extent = _Extent()
+        # The shared texts come first, since cells refer to them.
+        for member in sorted(members, key=lambda member: "sharedstrings" not in member.filename.lower()):
+            if size <= most:
+                with open_member(archive, member) as xml:
+                    size = max(size, extent.measure(xml))
     if size > most:
         raise TooLarge(
             f"The workbook would take {size:,} bytes of memory, past the limit of {most:,}. Clear any cells far "
@@ -82,15 +87,24 @@ def _check_size(payload: Payload, limits: Limits) -> None:
         )
 
 
-def _rectangle(xml: IO[bytes]) -> int:
-    height, width, overlap = 0, 0, b""
-    while piece := xml.read(2**22):
-        if cells := _CELL.findall(overlap + piece):
-            letters, numbers = zip(*cells, strict=True)
-            height = max(height, *map(int, set(numbers)))
-            width = max(width, *map(_column_number, set(letters)))
-        overlap = piece[-256:]
-    return height * width
+class _Extent:
+    def __init__(self) -> None:
+        self._shared: list[int] = []
+
+    def measure(self, xml: IO[bytes]) -> int:
+        """The bytes that one part of the archive takes once loaded."""
+        height, width, copies, rest = 0, 0, 0, b""
+        while piece := rest + (fresh := xml.read(2**22)):
+            rest = b""
+            if fresh and (end := max(piece.rfind(b"<si>"), piece.rfind(b"<row "), 0)):
+                piece, rest = piece[:end], piece[end:]
+            self._shared += map(len, _SHARED_START.split(piece)[1:])
+            copies += sum(self._shared[at] for at in map(int, _SHARED_USE.findall(piece)) if at < len(self._shared))
+            if cells := _CELL.findall(piece):
+                letters, numbers = zip(*cells, strict=True)
+                height = max(height, *map(int, set(numbers)))
+                width = max(width, *map(_column_number, set(letters)))
+        return height * width * _CELL_BYTES + copies
 
 
 def _column_number(letters: bytes) -> int:

@@ -1,0 +1,92 @@
+import gzip
+import io
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pytest
+
+from lossforge.errors import InvalidInput, TooLarge
+from lossforge.limits import Limits
+from lossforge.schemas.tables import Field
+from tests.support.tables import as_arrow, as_parquet, as_xlsx, as_zip, in_every_format, score
+
+TEXT = b"a,b\n" + b"1,2\n" * 100_000
+ZEROS = pa.table({"a": np.zeros(400_000)})
+SHARED = pa.table({"a": pa.DictionaryArray.from_arrays(np.zeros(1000, np.int32), ["x" * 1000])})
+BOMBS = {
+    "gzip": gzip.compress(TEXT),
+    "zstd": pa.compress(TEXT, "zstd", asbytes=True),
+    "zip": as_zip(table=TEXT),
+    "parquet runs": as_parquet(ZEROS),
+    "parquet dictionary": as_parquet(SHARED),
+    "arrow stream": as_arrow(ZEROS.slice(0, 100_000), compression="zstd"),
+    "arrow file": as_arrow(ZEROS.slice(0, 100_000), pa.ipc.new_file, "lz4"),
+    "arrow dictionary": as_arrow(SHARED),
+    "xlsx shared text": as_xlsx([["a"]] + [["x" * 5000]] * 100),
+}
+
+
+@pytest.mark.parametrize("name", BOMBS)
+def test_what_unpacks_past_the_limit_is_refused(upload, name):
+    limits = Limits(unpacked_bytes=300_000)
+    assert len(BOMBS[name]) < 20_000
+    with pytest.raises(TooLarge):
+        upload(BOMBS[name], limits)
+    with pytest.raises(TooLarge):
+        score(BOMBS[name], [Field(name="a", type="categorical")], limits=limits)
+    assert upload(BOMBS[name]).profile.rows >= 100
+
+
+def test_the_allowance_follows_the_packed_size_and_the_route():
+    limits = Limits()
+    assert [limits.unpacked(size) for size in (1, 2**24, 2**40)] == [2**28, 200 * 2**24, limits.unpacked_bytes]
+    assert limits.online().unpacked(2**26) == 2**28
+
+
+def test_a_far_away_cell_is_refused_but_a_far_away_format_is_not(upload):
+    workbook = openpyxl.load_workbook(io.BytesIO(as_xlsx([["a"], [1]])))
+    workbook.active["XFD1048576"].number_format = "0.00"
+    workbook.save(formatted := io.BytesIO())
+    assert upload(formatted.getvalue()).profile.rows == 1
+    workbook.active["XFD1048576"] = 1
+    workbook.save(filled := io.BytesIO())
+    with pytest.raises(TooLarge, match="far from the table"):
+        upload(filled.getvalue())
+
+
+def test_archives_hold_one_plain_file(upload):
+    with pytest.raises(InvalidInput, match="holds 2 files"):
+        upload(as_zip(a=TEXT, b=TEXT))
+    with pytest.raises(InvalidInput, match="twice"):
+        upload(gzip.compress(gzip.compress(TEXT)))
+
+
+@pytest.mark.parametrize(
+    ("name", "data"),
+    in_every_format({"a": [1, 2], "b": ["x", "y" * 200], "c": [1, 2]}).items(),
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_columns_and_cells_in_every_format(upload, name, data):
+    with pytest.raises(TooLarge, match="MAX_COLUMNS"):
+        upload(data, Limits(columns=2))
+    with pytest.raises(TooLarge, match=r"(line|row) \d.*MAX_CELL_BYTES"):
+        upload(data, Limits(cell_bytes=199))
+    assert upload(data, Limits(columns=3, cell_bytes=200)).profile.rows == 2
+
+
+@pytest.mark.parametrize(
+    ("data", "limits", "setting"),
+    [
+        ("1 4000000000:1\n", {}, "LIBSVM_INDEX"),
+        ('[{"a": 1, "b": ' + "[" * 70 + "]" * 70 + "}]", {}, "JSON_DEPTH"),
+        ("[" * 100_000, {}, "JSON_DEPTH"),
+        ('{"a": [' + "1," * 1_500_000 + "1]}", {"memory_bytes": 2**20}, "MEMORY_BYTES"),
+        ("a,b\n1," + "x" * 3_000_000, {"line_bytes": 1000}, "LINE_BYTES"),
+        ("a," * 1_000_000, {}, "COLUMNS"),
+    ],
+    ids=range(6),
+)
+def test_other_limits_name_their_setting(upload, data, limits, setting):
+    with pytest.raises(TooLarge, match=f"LOSSFORGE_MAX_{setting}"):
+        upload(data, Limits(**limits))

@@ -1,0 +1,186 @@
+import random
+from datetime import datetime
+
+import polars as pl
+import pytest
+
+from lossforge.errors import InvalidInput
+from lossforge.tables import level_key, level_keys
+from lossforge.tables.distinct import Distinct
+from tests.support.tables import as_csv, cells
+
+
+@pytest.fixture
+def column(upload):
+    def upload_one(values, delimiter=",", **options):
+        rows = [["x", "n"], *([value, number] for number, value in enumerate(values))]
+        return upload(as_csv(rows, delimiter=delimiter), **options)
+
+    return upload_one
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        (["1", " 2.5 ", "+3", "1e3", ".5", "-0"], [1, 2.5, 3, 1000, 0.5, 0]),
+        (["1", "NA", "n/a", " ", "null", "NaN", "None", "?", "-", "#N/A"], [1] + [None] * 9),
+        (["1", "inf", "-Infinity", "1e39", "3e38"], [1, None, None, None, 3e38]),
+        (["1,234.5", "1,234", "12,34,567"], [1234.5, 1234, 1234567]),
+        (["1.234,5", "1.234", "0,5"], [1234.5, 1234, 0.5]),
+        (["1,234", "999"], [1234, 999]),
+        (["1\xa0234,5", "2 000"], [1234.5, 2000]),
+        (["1'234.5", "\uff11\uff12", "\N{MINUS SIGN}3", "(4.5)"], [1234.5, 12, -3, -4.5]),
+        (["$1,200.50", "-$3", "7"], [1200.5, -3, 7]),
+        (["10.65%", "7 %"], [10.65, 7]),
+        ([" 36 months", " 60 months"], [36, 60]),
+        (["999999999999999", "1"], [999999999999999, 1]),
+        (["007", "7", "NA", "-"], ["007", "7", None, None]),
+        (["01.10", "01.1"], ["01.10", "01.1"]),
+        (["9007199254740993", "9007199254740992"], None),
+        (["1" * 400, "2"], None),
+        (["7", "8", "7B"], None),
+        (["1 kg", "2 g"], None),
+        (["1.2.10", "1.3.11"], None),
+        (["DE", "NA", "ZA", ""], ["DE", "NA", "ZA", None]),
+        (["EMEA", "NA", "APAC"], None),
+        (["YES", "NA", "NO", "N/A"], ["YES", None, "NO", None]),
+        (["None", "Basic", "NULL"], ["None", "Basic", None]),
+        (["Null", "Smith", "Nan"], None),
+        (["true", "None", "FALSE"], ["true", None, "FALSE"]),
+    ],
+)
+def test_cells_by_their_column(column, written, expected):
+    assert cells(column(written))["x"] == (expected or written)
+    assert cells(column(written[::-1]))["x"] == (expected or written)[::-1]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2024-01-31 14:05",
+        "2024-01-31T14:05:00.000Z",
+        "2024-01-31T15:35:00+01:30",
+        "2024/1/31 14:05:00",
+        "31/01/2024 14:05",
+        "1/31/24 2:05 PM",
+        "31.01.2024 14:05",
+        "31-Jan-24 14:05",
+        "31JAN2024:14:05:00",
+        "January 31st, 2024 at 2:05pm",
+        "Wed, 31 Jan 2024 14:05:00 GMT",
+    ],
+)
+def test_date_spellings(column, written):
+    assert cells(column([written, "NA"] * 60))["x"] == [datetime(2024, 1, 31, 14, 5), None] * 60
+
+
+def test_an_ambiguous_date_is_never_guessed(column, upload):
+    table = column(["01/02/2024", "03/04/2024"])
+    assert table.field("x").type == "categorical"
+    assert "date_order" in table.profile.warnings[0]
+    with pytest.raises(InvalidInput, match=r"line 2: '01/02/2024'.*date_order"):
+        table.read([table.field("x", "date")])
+    assert cells(column(["01/02/2024"], date_order="mdy"))["x"] == [datetime(2024, 1, 2)]
+    assert cells(column(["01/02/2024", "13/02/2024"]))["x"][0] == datetime(2024, 2, 1)
+    assert cells(upload("a,b\n01/02/2024,1/31/2024\n"))["a"] == [datetime(2024, 1, 2)]
+
+
+def test_an_ambiguous_number_is_never_guessed(column, upload):
+    with pytest.raises(InvalidInput, match=r"'x', line 3: '1,234'.*decimal"):
+        column(["7", "1,234"], ";")
+    assert cells(column(["1,234"], ";", decimal=","))["x"] == [1.234]
+    assert cells(column(["1.234"], ";", decimal=","))["x"] == [1234]
+    assert cells(upload("a;b\n1.234;0,5\n"))["a"] == [1234]
+    assert cells(upload("a;b\n1,234;0.5\n"))["a"] == [1234]
+
+
+@pytest.mark.parametrize(
+    ("usual", "last", "kind"),
+    [("7", "7B", "categorical"), ("7", "07", "categorical"), ("7", "0.5", "numeric"), ("", "word", "categorical")],
+)
+def test_the_last_row_counts_as_much_as_the_first(column, small_blocks, usual, last, kind):
+    table = column([usual] * 600 + [last])
+    read = float if kind == "numeric" else str
+    assert cells(table)["x"] == [read(usual) or None] * 600 + [read(last)]
+    assert table.profile.columns[0].distinct == 1 + bool(usual)
+
+
+def test_a_late_decimal_comma_changes_earlier_rows(column, small_blocks):
+    assert cells(column(["1.234"] * 600 + ["0,5"], ";"))["x"] == [1234] * 600 + [0.5]
+
+
+def test_stray_cells_are_named_and_can_be_called_missing(column, small_blocks):
+    chance = random.Random(0)
+    written = [f"{chance.random():.5f}" for _ in range(900)]
+    written[700], written[850] = "about 5", "12 kg"
+    table = column(written)
+    assert cells(table)["x"] == written
+    (warning,) = table.profile.warnings
+    assert "2 stray cells among its numbers: 'about 5' on line 702, '12 kg' on line 852" in warning
+    with pytest.raises(InvalidInput, match="'x', line 702: 'about 5' is not a number"):
+        table.read([table.field("x", "numeric")])
+    mended = column([*written, "-999"], missing="About 5,12 kg,-999").profile.columns[0]
+    assert (mended.type, mended.missing) == ("numeric", 3)
+
+
+def test_infinite_cells_and_empty_columns_are_reported(upload):
+    profile = upload("ratio,spare\n1,\ninf,\n1e39,\nnan,\n").profile
+    assert [(column.missing, column.infinite) for column in profile.columns] == [(3, 2), (4, 0)]
+    assert "'spare'" in profile.warnings[0]
+    assert "'ratio': 2 cells infinite" in profile.warnings[1]
+
+
+@pytest.mark.parametrize("written", [["1", "-1"], ["+1", "-1"], ["1.0", "0.0"], ["1", "2.50"], ["1", "NA"]])
+def test_numbers_read_as_labels_keep_their_spelling(column, small_blocks, written):
+    table = column(written * 200)
+    found = table.read([table.field("n"), table.field("x", "categorical")])
+    assert found.rows() == [(n, None if cell == "NA" else cell) for n, cell in enumerate(written * 200)]
+
+
+def test_types_can_be_overridden(column):
+    for written, kind, expected in [
+        ("007", "numeric", 7),
+        ("TRUE", "numeric", 1),
+        ("20240131", "date", datetime(2024, 1, 31)),
+        ("45322.5", "date", datetime(2024, 1, 31, 12)),
+        ("1706702400", "date", datetime(2024, 1, 31, 12)),
+        ("2024-01-31", "categorical", "2024-01-31"),
+    ]:
+        table = column([written])
+        assert table.read([table.field("x", kind)]).item() == expected
+    with pytest.raises(InvalidInput, match=r"no column 'xx'\. Did you mean 'x'"):
+        table.field("xx")
+
+
+def test_serial_dates_are_pointed_out(upload):
+    assert "columns.date" in upload("due date,y\n45322,1\n45323,0\n").profile.warnings[0]
+
+
+@pytest.mark.parametrize(
+    ("trained", "alike", "unlike"),
+    [
+        (["New York", "é"], ["New York", "NEW\xa0york", "new  york"], "NewYork"),
+        (["é", "x"], ["é", "e\u0301", "É"], "e"),
+        (["1", "2"], ["1", "1.0", "+1", "1e0", 1, 1.0], "1.5"),
+        (["0", "1"], ["1", True, "TRUE"], False),
+        (["true", "false"], ["true", True, 1, "1.0"], 0),
+        (["7", "7B"], ["7", "7.0", 7, 7.0], "07"),
+        (["7.0", "7B"], ["7.0"], "7"),
+        (["9007199254740993", "1"], ["9007199254740993", 9007199254740993], 9007199254740992),
+    ],
+)
+def test_level_keys(column, trained, alike, unlike):
+    field = column(trained).field("x", "categorical")
+    (key,) = {level_key(value, field) for value in alike}
+    assert key != level_key(unlike, field)
+    texts = [value for value in alike if isinstance(value, str)]
+    assert level_keys(pl.Series("*", [*texts, None]), field).to_list() == [key] * len(texts) + [None]
+
+
+def test_distinct_is_exact_for_categories_and_close_for_numbers(column):
+    assert column([f"Id{n}" for n in range(150_000)] + ["ID0", " id1"]).profile.columns[0].distinct == 150_000
+    for size, error in ((30_000, 0), (400_000, 0.03)):
+        distinct = Distinct(2**15)
+        for start in (*range(0, size, 10_000), 0):
+            distinct.add(pl.int_range(start, start + 10_000, eager=True) / 4)
+        assert distinct.count() == pytest.approx(size, rel=error)
