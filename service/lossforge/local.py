@@ -112,10 +112,10 @@ def _from_pandas(frame: Any, wanted: set[str]) -> pl.DataFrame:
             columns[name] = pl.repeat(None, len(frame), eager=True)
             continue
         try:
-            columns[name] = pl.from_pandas(values)
+            columns[name] = pl.Series(values)
         except (TypeError, ValueError, OverflowError):
             # pandas lets one column hold both numbers and text.
-            columns[name] = pl.from_pandas(values.astype("string"))
+            columns[name] = pl.Series(values.astype("string"))
     return pl.DataFrame(columns)
 
 

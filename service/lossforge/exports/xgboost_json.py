@@ -9,7 +9,7 @@ import numpy as np
 from lossforge.arrays import Array
 from lossforge.bundle import Bundle
 from lossforge.features import Encoder
-from lossforge.scoring.sentinels import missing_numbers
+from lossforge.tables import missing_numbers
 
 NO_PARENT = 2**31 - 1
 

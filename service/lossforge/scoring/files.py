@@ -1,7 +1,7 @@
 """Batch scoring: a table in and a table out, a chunk at a time."""
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
@@ -46,8 +46,8 @@ def score_file(
     scoring, rows = TableScoring(predictor, reasons, direction, output), 0
     chunks = scan(source, predictor.fields, keep, limits, scoring.notes, keep_if_present=predictor.bundle.card.ids)
     try:
-        with TableWriter(destination, format) as writer, closing(chunks):
-            for frame in scoring.frames(chunks, threads):
+        with TableWriter(destination, format) as writer, closing(scoring.frames(chunks, threads)) as frames:
+            for frame in frames:
                 writer.write(frame)
                 rows += frame.height
                 progress(rows)
@@ -71,7 +71,7 @@ class TableScoring:
         self._fields = pl.Series([*(field.name for field in predictor.fields), None], dtype=pl.String)
         self._kept: dict[str, str] = {}
 
-    def frames(self, chunks: Iterable[Chunk], threads: int) -> Iterator[pl.DataFrame]:
+    def frames(self, chunks: Iterable[Chunk], threads: int) -> Generator[pl.DataFrame, None, None]:
         """In order. Later chunks are being scored while the caller deals with this one."""
         step, rows = EXPLAINED_TASK_ROWS if self._reasons else TASK_ROWS, 0
         pending: deque[tuple[pl.DataFrame, list[Future[pl.DataFrame]]]] = deque()
@@ -90,6 +90,8 @@ class TableScoring:
                 yield self._join(*pending.popleft())
         finally:
             pool.shutdown(cancel_futures=True)
+            if isinstance(chunks, Generator):
+                chunks.close()  # Stops its reading thread now, and not when the error is collected.
 
     def warnings(self) -> list[str]:
         kept = {name_key(name) for name in self._kept}

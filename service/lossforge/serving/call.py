@@ -155,7 +155,7 @@ def _labels(classes: list[str], decisions: Indices | None) -> list[str] | None:
 
 
 def _inflate(body: bytes, limit: int) -> bytes:
-    pieces = []
+    pieces: list[bytes] = []
     try:
         # A gzip stream may be several, end to end.
         while body and len(pieces) < 1000:

@@ -70,9 +70,9 @@ def _match(path: str, query: bytes) -> tuple[str, str, Codec] | None:
 
 
 async def _read_small(receive: Receive) -> bytes:
-    body = b""
+    body: bytes = b""
     while (message := await receive())["type"] == "http.request":
-        body += message.get("body", b"")
+        body += bytes(message.get("body", b""))
         if not message.get("more_body"):
             return body
     raise ClientDisconnect

@@ -18,8 +18,7 @@ from lossforge.arrays import Array, Floats
 from lossforge.jit import compiled
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Predictor
-from lossforge.scoring.sentinels import missing_numbers
-from lossforge.tables import Notes, level_key, name_key
+from lossforge.tables import Notes, level_key, missing_numbers, name_key
 
 LARGEST = 3e38
 LONGEST = 200

@@ -11,7 +11,7 @@ from lossforge.exports.onnx.spellings import pattern_of
 from lossforge.features import Encoding, Input
 from lossforge.features.encoder import FLOAT32_MAX
 from lossforge.schemas.tables import Field
-from lossforge.scoring.sentinels import missing_numbers
+from lossforge.tables import missing_numbers
 
 # RE2 refuses a pattern whose program is too large.
 LEVELS_A_PATTERN = 200

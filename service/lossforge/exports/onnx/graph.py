@@ -33,8 +33,9 @@ class Graph:
         return results[0]
 
     def output(self, name: str, value: str) -> str:
-        self.nodes.append(helper.make_node("Identity", [value], [self.name(name)]))
-        return self.nodes[-1].output[0]
+        name = self.name(name)
+        self.nodes.append(helper.make_node("Identity", [value], [name]))
+        return name
 
     def filled(self, like: str, value: Any) -> str:
         return self("Expand", value, self("Shape", like))

@@ -1,0 +1,124 @@
+"""The short cuts give what the tables give, or stand aside."""
+
+import io
+import json
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lossforge.limits import Limits
+from lossforge.serving import Served, VersionKey
+from lossforge.serving.plain import NotPlain
+from lossforge.serving.plain_arrow import arrow_cells
+from lossforge.tables import Notes, Source, scan, scan_columns
+from tests.support.bundles import REGIONS, make_bundle, sample_frame
+
+MIXED, NUMERIC = ("age", "owner", "region", "band", "signed"), ("Stamp", "age", "owner")
+seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
+
+numbers = st.floats(-1e38, 1e38) | st.integers(-(2**60), 2**60)
+texts = st.text(' aNI"é:\\,.07-\t', max_size=4)
+USUAL = {
+    "age": numbers | st.just(-999),
+    "Stamp": numbers,
+    "owner": st.sampled_from([0, 1, True, False, 1.0]),
+    "region": st.sampled_from([*REGIONS, " NORTH ", "ÎLE D'YEU", "7", "NA", "", "elsewhere", " Elsewhere"]),
+    "band": st.sampled_from([1, 2.0, "10", "010", -2.5, "1.0", "1e1", "3"]),
+    "signed": st.datetimes().map(lambda at: at.isoformat()[:19]) | st.dates().map(str),
+    "note": texts | numbers,
+}
+anything = st.one_of(numbers, st.floats(), texts, st.booleans(), st.sampled_from([10**30, [], "2024-02-30", 7, "inf"]))
+
+
+@st.composite
+def tables(draw, names):
+    """(name, values) pairs, mostly as a caller would send them."""
+    rows, odd = draw(st.integers(1, 3)), draw(st.sampled_from([None, None, None, *names, "note"]))
+    chosen = [*names, *draw(st.sampled_from([[], [], ["note"], ["note"], ["age"]]))]
+    return [
+        (
+            draw(st.sampled_from([name, name, name.upper(), f" {name}"])),
+            draw(st.lists(anything if name == odd else USUAL[name] | st.none(), min_size=rows, max_size=rows)),
+        )
+        for name in draw(st.permutations(chosen))
+    ]
+
+
+@cache
+def served(names):
+    return Served(VersionKey("m", 1, ""), make_bundle(columns=names))
+
+
+def check_agreement(model, short_cut, chunks):
+    plain_notes, notes = Notes(), Notes()
+    try:
+        cells = short_cut(plain_notes)
+    except NotPlain:
+        return
+    np.testing.assert_array_equal(cells, np.hstack([model.predictor.cells(c.frame, notes) for c in chunks(notes)]))
+    assert plain_notes.warnings() == notes.warnings()
+
+
+def from_file(model, body):
+    return lambda notes: scan(Source(body), model.predictor.fields, (), Limits(), notes)
+
+
+def as_object(pairs):
+    return "{" + ", ".join(f"{json.dumps(name)}: {json.dumps(value)}" for name, value in pairs) + "}"
+
+
+def as_stream(table):
+    sink = io.BytesIO()
+    with pa.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+@pytest.mark.parametrize("names", [MIXED, NUMERIC, ("region",), ("age",)])
+@seeded
+@given(data=st.data())
+def test_short_cuts_agree_with_the_tables(names, data):
+    model, pairs = served(names), data.draw(tables(names))
+    rows = [as_object((name, values[row]) for name, values in pairs) for row in range(len(pairs[0][1]))]
+    body = data.draw(
+        st.sampled_from([f'{{"rows": [{", ".join(rows)}]}}', f'{{"columns": {as_object(pairs)}}}'])
+    ).encode()
+    check_agreement(model, lambda notes: model.plain_json.cells(body, notes), from_file(model, body))
+    check_agreement(
+        model,
+        lambda notes: model.plain.from_columns(dict(pairs), notes),
+        lambda notes: [scan_columns(dict(pairs), model.predictor.fields, (), Limits(), notes)],
+    )
+    try:
+        stream = as_stream(pa.table([values for _, values in pairs], [name for name, _ in pairs]))
+    except (pa.ArrowException, OverflowError):
+        return
+    check_agreement(model, lambda notes: arrow_cells(model.plain, stream, notes), from_file(model, stream))
+
+
+@pytest.mark.parametrize("names", [MIXED, NUMERIC])
+@pytest.mark.parametrize("rows", [1, 1000])
+def test_ordinary_bodies_take_the_short_cuts(names, rows):
+    model, frame = served(names), sample_frame(1000, seed=3).rename(str.upper)
+    table = pa.table(frame.to_dict(as_series=False)).slice(0, rows)
+    for body in ({"rows": table.to_pylist()}, {"columns": table.to_pydict()}):
+        assert model.plain_json.cells(json.dumps(body).encode(), Notes()).shape == (len(names), rows)
+    assert arrow_cells(model.plain, as_stream(table), Notes()).shape == (len(names), rows)
+
+
+@pytest.mark.parametrize("repeat", ['"age": 1, "age": 2', '"age": 1, "\\u0061ge": 2', '"age": 1, "n": "a", "n": "b"'])
+def test_a_repeated_key_is_never_plain(repeat):
+    with pytest.raises(NotPlain):
+        served(("age",)).plain_json.cells(f'{{"rows": [{{{repeat}}}]}}'.encode(), Notes())
+
+
+@pytest.mark.parametrize("whole", [pa.int8(), pa.int16(), pa.int32(), pa.int64()])
+def test_arrow_columns_of_different_widths_lose_nothing(whole):
+    largest = min(2 ** (whole.bit_width - 1), 2**53) - 1
+    columns = [pa.array([largest, None], whole), pa.array([0.1, None], pa.float32()), pa.array([1, 0], pa.int8())]
+    cells = arrow_cells(served(NUMERIC).plain, as_stream(pa.table(columns, NUMERIC)), Notes())
+    np.testing.assert_array_equal(cells, [[largest, np.nan], [float(np.float32(0.1)), np.nan], [1, 0]])
