@@ -1,0 +1,62 @@
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(BIN)/uv
+INSTALL := $(UV) pip install --quiet --python .venv --constraints requirements.lock
+
+.PHONY: demo serve test lint clients bench accuracy lock
+
+demo: .venv/.run
+	$(BIN)/lossforge demo
+
+serve: .venv/.run
+	$(BIN)/lossforge serve
+
+test: .venv/.dev
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/pytest $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# The protocols' real clients pin older libraries, so they get an environment of their own.
+clients: .venv-clients/.ready
+
+bench: .venv/.bench .venv-peers/.ready
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
+accuracy: .venv/.bench .venv-peers/.ready
+	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+lock: $(UV)
+	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --no-emit-package lossforge \
+		--all-extras --group dev --group bench pyproject.toml --output-file requirements.lock
+
+$(UV):
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet uv
+
+.venv/.run: pyproject.toml requirements.lock | $(UV)
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/.dev: .venv/.run
+	$(INSTALL) --editable ".[postgres,dask,onnx]" --group dev
+	touch $@
+
+.venv/.bench: .venv/.dev
+	$(INSTALL) --group bench
+	touch $@
+
+.venv-clients/.ready: tests/clients/requirements.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python .venv-clients
+	$(UV) pip install --quiet --python .venv-clients -r $<
+	touch $@
+
+# MLServer's XGBoost runtime would bring the GPU build of XGBoost in beside the CPU one.
+.venv-peers/.ready: benchmarks/peers/requirements.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python .venv-peers
+	$(UV) pip install --quiet --python .venv-peers -r $<
+	$(UV) pip install --quiet --python .venv-peers --no-deps mlserver-xgboost
+	touch $@
