@@ -35,10 +35,13 @@ def serve(
     settings = _settings(data_dir)
     worker_environment = os.environ | _share(settings, workers)
     with _prepared(host, port, settings, processes) as listener:
+        from lossforge.queue import open_queue
         from lossforge.store import Store
 
+        # This migrates, and shows a fault in the settings once and plainly, before other processes start.
         find_or_make_admin_key(settings)
-        Store(settings).close()  # Migrates, and shows a fault in the settings once, before anything else starts.
+        open_queue(settings)
+        Store(settings).close()
         with _local_workers(workers, worker_environment):
             _run("lossforge.api.app:create_app", listener, processes, settings)
 

@@ -7,6 +7,7 @@ import signal
 import tempfile
 import threading
 from collections import deque
+from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from typing import Any
@@ -43,7 +44,7 @@ class Message:
 
 
 class Child:
-    """The worker's handle on the process. Making the first one waits for the fork server to load."""
+    """The worker's handle on the process."""
 
     def __init__(self, settings: Settings) -> None:
         self.pipe, theirs = _context.Pipe()
@@ -66,6 +67,16 @@ class Child:
         self.pipe.close()
 
 
+def ready_child(settings: Settings) -> Child:
+    """The first call waits for the fork server to load. A worker that cannot run jobs must stop, not fail them all."""
+    for _ in range(3):
+        with suppress(EOFError, OSError):
+            child = Child(settings)
+            child.pipe.recv()
+            return child
+    raise Unavailable("No process for jobs could be started. The lines above have the cause.")
+
+
 def _run(pipe: Connection, settings: Settings) -> None:
     stop_with_parent(signal.SIGKILL)
     logs.configure(settings.log_level)
@@ -73,8 +84,9 @@ def _run(pipe: Connection, settings: Settings) -> None:
 
     blobs = open_blobs(settings)
     try:
+        pipe.send("ready")
         assignment: Assignment = pipe.recv()
-    except EOFError:
+    except (EOFError, ConnectionError):
         return
     logs.job_id.set(assignment.job.id)
     os.environ["TMPDIR"] = tempfile.tempdir = str(assignment.scratch)

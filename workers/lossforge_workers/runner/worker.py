@@ -22,7 +22,7 @@ from lossforge.schemas.jobs import Job
 from lossforge.settings import Settings
 from lossforge.store import Store
 from lossforge_workers.runner.attempt import Attempt
-from lossforge_workers.runner.child import Child
+from lossforge_workers.runner.child import Child, ready_child
 
 
 class _Interrupted(BaseException):
@@ -44,7 +44,7 @@ class Worker:
             signal.signal(signal.SIGTERM, partial(self._stop_within, self._settings.drain_seconds))
             signal.signal(signal.SIGINT, partial(self._stop_within, 0))
             # A job is claimed only once a child stands ready, since a first compile can outlast a lease.
-            child = Child(self._settings)
+            child = ready_child(self._settings)
             self._loading = False
             lease = self._settings.lease_seconds
             repeat("showing life", partial(self._store.workers.vouch, self._id, 2 * lease), lease / 2, stopped)
@@ -71,8 +71,7 @@ class Worker:
             if not child.process.is_alive():
                 logs.note("the waiting child died; starting another", logging.WARNING, status=child.process.exitcode)
                 child.stop()
-                time.sleep(1)
-                child = Child(self._settings)
+                child = ready_child(self._settings)
                 continue
             try:
                 job, failing = self._store.leases.claim(), False
@@ -84,7 +83,7 @@ class Worker:
             after_job = job is not None
             if job:
                 self._attempt(job, child)
-                child = Child(self._settings)
+                child = ready_child(self._settings)
 
     def _attempt(self, job: Job, child: Child) -> None:
         logs.job_id.set(job.id)

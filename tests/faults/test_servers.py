@@ -1,0 +1,104 @@
+"""Redis, PostgreSQL and S3 going away and coming back."""
+
+import signal
+import time
+
+from lossforge.queue import LIST
+from tests.support.deliveries import QUICK, ROW, deliveries_csv
+from tests.support.load import steady_scoring
+from tests.support.servers import Postgres, SeaweedS3, eventually
+from tests.support.service import Service, Worker, ok, refusal
+
+
+def readiness(service):
+    return ok(service.http.get("/readyz"))
+
+
+def test_jobs_and_scoring_go_on_whatever_happens_to_redis(tmp_path, database_url, redis):
+    settings = {"database_url": database_url, "redis_url": redis.url, "lease_seconds": 3}
+    with Service(tmp_path, workers=0, **settings) as service:
+        spec = service.spec(deliveries_csv(), "minutes", "squared", **QUICK)
+        jobs = [service.submit(spec) for _ in range(3)]
+        assert redis.client().lrange(LIST, 0, -1) == [job["id"].encode() for job in reversed(jobs)]
+        assert readiness(service)["checks"] == {"database": True, "blobs": True, "disk": True, "redis": True} | {
+            "workers": False
+        }
+
+        redis.kill()
+        redis.start()  # Empty.
+        with service.worker():
+            assert [service.wait(job["id"])["result"]["version"] for job in jobs] == [1, 2, 3]
+            with steady_scoring(service, f"{spec['model']}@1", service.new_key("predict")["key"]):
+                redis.process.send_signal(signal.SIGSTOP)
+                jobs.append(service.run(spec))
+
+                redis.kill()
+                # Longer than the lease and every timeout, so that a longer outage only repeats what happens here.
+                back_at = time.monotonic() + 6
+                while time.monotonic() < back_at:
+                    jobs.append(service.run(spec))
+                    time.sleep(0.5)
+                assert (readiness(service)["status"], readiness(service)["checks"]["redis"]) == ("degraded", False)
+
+                redis.start()
+                eventually(lambda: readiness(service)["status"] == "ok")
+                eventually(lambda: redis.client().info("clients")["blocked_clients"] == 1)
+                jobs.append(service.run(spec))
+                assert redis.client().info("commandstats")["cmdstat_lpush"]["calls"] == 1
+        assert [service.job(job["id"])["attempt"] for job in jobs] == [1] * len(jobs)
+        assert service.card(spec["model"])["version"] == len(jobs)
+
+
+def test_while_postgresql_is_away_scoring_and_training_go_on_and_readyz_says_so(tmp_path):
+    with Postgres() as postgres, Service(tmp_path, database_url=postgres.new_database(), threads=1) as service:
+        data = service.upload(deliveries_csv(5000))
+        ref = service.train(data, "minutes", "squared", **QUICK)
+        spec = service.spec(data, "minutes", "squared", validation=None, booster={"rounds": 1500})
+        job = service.submit(spec)
+        eventually(lambda: service.job(job["id"])["progress"])
+        with steady_scoring(service, ref, service.new_key("predict")["key"]):
+            postgres.stop()
+            assert "database" in refusal(service.http.get("/readyz"), 503)["message"]
+            assert refusal(service.http.post("/v1/jobs", json=spec), 503)["code"] == "unavailable"
+            assert "lossforge_database_up 0.0" in service.http.get("/metrics").text
+            ok(service.http.get("/healthz"))
+            eventually(lambda: list(service.data_dir.glob(f"blobs/results/{job['id']}-1/model.lossforge")), 300)
+            time.sleep(2)  # Past the time for which keys and references are trusted.
+            postgres.start()
+        ended = service.wait(job["id"])
+        assert (ended["state"], ended["attempt"], ended["progress"]["round"]) == ("succeeded", 1, 1500)
+        readiness(service)
+
+
+def test_api_and_worker_share_no_disk_and_ride_out_an_absent_s3(tmp_path, postgres, redis):
+    (tmp_path / "s3").mkdir()
+    with SeaweedS3(tmp_path / "s3") as s3:
+        urls = {"database_url": postgres.new_database(), "redis_url": redis.url, "blob_url": s3.new_url()}
+        settings = {**urls, **s3.credentials, "lease_seconds": 2, "job_attempts": 10}
+        with (
+            Service(tmp_path / "api", workers=0, **settings) as service,
+            Worker(tmp_path / "worker", **settings) as one,
+        ):
+            data = service.upload(deliveries_csv())
+            ref = service.train(data, "minutes", "squared", **QUICK)
+            scoring = {"kind": "score", "model": ref, "dataset": data["id"]}
+            one.process.send_signal(signal.SIGSTOP)
+            job = service.submit(scoring)
+
+            with steady_scoring(service, ref):
+                time.sleep(0.1)
+                s3.stop()
+                one.process.send_signal(signal.SIGCONT)
+                assert "blobs" in refusal(service.http.get("/readyz"), 503)["message"]
+                refusal(service.send("/v1/datasets", deliveries_csv()), 503)
+                eventually(lambda: one.lines(event="job handed back, since its storage is away"))
+                s3.start()
+            assert service.wait(job["id"])["state"] == "succeeded"
+            assert service.http.get(f"/v1/jobs/{job['id']}/output").text.count("\n") == 301
+            assert [each["id"] for each in ok(service.http.get("/v1/datasets"))["items"]] == [data["id"]]
+            assert service.predict(ref, [ROW])["version"] == 1
+
+            for path in (f"/v1/jobs/{job['id']}", f"/v1/datasets/{data['id']}", f"/v1/models/{ref}"):
+                ok(service.http.delete(path))
+            assert s3.objects(urls["blob_url"]) == []
+            assert not list(tmp_path.glob("*/data/blobs"))
