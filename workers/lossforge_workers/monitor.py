@@ -7,6 +7,7 @@ class Monitor:
     """This base watches nothing and keeps nothing, which suits tests and benchmarks."""
 
     dask_url: str | None = None
+    dask_min_rows = 0
 
     def __init__(self, threads: int = 1) -> None:
         self.threads = threads
@@ -14,9 +15,9 @@ class Monitor:
     def round(self, stage: str, number: int, total: int, metrics: dict[str, Metrics]) -> None:
         """Round `number` of at most `total` has ended. `metrics` has the keys `train` and `validation`."""
 
-    def location(self, dataset: str) -> str | None:
-        """The directory or URL at which other machines find a data set's files."""
-        return None
+    def location(self, dataset: str) -> str:
+        """The directory or URL at which other machines find a data set's files. Without a store, its name is that."""
+        return dataset
 
     def load_checkpoint(self, stage: str) -> bytes | None:
         """What an earlier attempt at this job last saved for `stage`."""

@@ -14,8 +14,8 @@ from lossforge.schemas.models import Metrics
 from lossforge.schemas.specs import Booster, Range
 from lossforge_workers.monitor import Monitor
 from lossforge_workers.training.defaults import choose_settings, default_patience
-from lossforge_workers.training.fits import Fits
-from lossforge_workers.training.recipe import load_features, watched_metric
+from lossforge_workers.training.fits import Fits, load_features
+from lossforge_workers.training.recipe import watched_metric
 
 SEARCHED: dict[str, Range] = {
     "max_depth": (2, 12),
@@ -36,7 +36,7 @@ def tune(plan: Plan, monitor: Monitor) -> tuple[Plan, dict[str, Any]]:
     assert tuning is not None and spec.validation is not None
     wanted = tuning.metric or spec.validation.metric
     metric = watched_metric(plan, FIXED_METRICS[plan.task] if tuning.params and wanted == "loss" else wanted, [])
-    features = load_features(plan, np.arange(1), [])
+    features = load_features(plan, np.arange(1), [], monitor)
     fits = Fits(plan, features, plan.folds, monitor)
     defaults = choose_settings(plan, features.width, fits, monitor, metric)
     ranges = {name: span for name, span in SEARCHED.items() if getattr(spec.booster, name) is None} | tuning.booster

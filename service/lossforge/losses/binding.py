@@ -10,7 +10,7 @@ from lossforge.losses.catalog import BUILT_IN, TWO_CLASSES
 from lossforge.losses.definition import Loss, cost
 from lossforge.losses.derivatives import derive
 from lossforge.losses.parser import RESERVED, refuse
-from lossforge.schemas.losses import Objective, ParamInfo, ParamValue, SavedLoss
+from lossforge.schemas.losses import LinkName, Objective, ParamInfo, ParamValue, SavedLoss
 
 MAX_LEVELS = 20
 
@@ -52,7 +52,7 @@ def _bind_formula(objective: Objective) -> BoundLoss:
             raise InvalidInput(f"The parameter {name!r} {reason}.", f"objective.params.{name}")
     if not formula.uses_label:
         raise refuse("it does not use the label y")
-    allowed = ("logit",) if binary else ("identity", "log")
+    allowed: tuple[LinkName, ...] = ("logit",) if binary else ("identity", "log")
     if objective.link not in (None, *allowed):
         raise InvalidInput(f"A {objective.task} formula takes the link {' or '.join(allowed)}.", "objective.link")
     params = tuple(

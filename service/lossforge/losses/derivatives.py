@@ -10,8 +10,9 @@ from sympy.printing.str import StrPrinter
 
 from lossforge.arrays import Floats
 from lossforge.losses import double
+from lossforge.losses import symbolic as fn
 from lossforge.losses.codegen import function_source
-from lossforge.losses.parser import parse, refuse
+from lossforge.losses.parser import PROBABILITIES, parse, refuse
 from lossforge.losses.symbolic import Expr, Y, Z
 
 Arguments = Mapping[str, float | Floats]
@@ -46,7 +47,7 @@ class Formula:
         return gradient, hessian
 
     def texts(self) -> tuple[str, str]:
-        gradient, hessian = (_Printer().doprint(derivative) for derivative in self.derivatives)
+        gradient, hessian = (_Printer().doprint(_in_probabilities(derivative)) for derivative in self.derivatives)
         return gradient, hessian
 
     @cached_property
@@ -87,6 +88,24 @@ def _size(expr: Expr) -> int:
 def _tidy(expr: Expr) -> Expr:
     """Over one denominator where that is shorter, since terms that would cancel in float32 then cancel exactly."""
     return min(expr, sympy.together(expr), key=_size) if _size(expr) < 60 else expr
+
+
+def _in_probabilities(expr: Expr) -> Expr:
+    """Back in terms of p and pt, as people write it."""
+    if not expr.has(fn.sigmoid):
+        return expr
+    plain = {(2 * Y - 1) ** 2: 1, (1 - 2 * Y) ** 2: 1, 1 - 2 * Y: -sympy.Symbol("(2*y - 1)")}
+    plain[2 * Y - 1] = -plain[1 - 2 * Y]
+    for name, probability in PROBABILITIES.items():
+        for margin, text in (probability.args[0], name), (-probability.args[0], f"(1 - {name})"):
+            plain |= {fn.sigmoid(margin): sympy.Symbol(text), fn.softplus(-margin): -fn.log(sympy.Symbol(text))}
+
+    def as_power(argument: Expr) -> Expr:
+        logs = [factor for factor in sympy.Mul.make_args(argument) if isinstance(factor, fn.log)]
+        return logs[0].args[0] ** (argument / logs[0]) if logs else fn.exp(argument)
+
+    expr = expr.xreplace(plain).replace(fn.exp, as_power).xreplace({plain[2 * Y - 1] ** 2: 1})
+    return sympy.factor_terms(expr) if _size(expr) < MAX_GRADIENT_SIZE else expr
 
 
 class _Printer(StrPrinter):  # type: ignore[misc]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lossforge.arrays import Floats
+from lossforge.arrays import Array, Floats
 from lossforge.errors import InvalidInput
 from lossforge.losses.binding import bind
 from lossforge.losses.bound import BoundLoss, Columns
@@ -84,7 +84,7 @@ def _columns(loss: BoundLoss, query: LossQuery) -> Columns:
     return {name: np.array(query.columns[column]) for name, column in loss.column_names.items()}
 
 
-def _kinks(loss: BoundLoss, label: Floats, margins: Floats, columns: Columns) -> Floats:
+def _kinks(loss: BoundLoss, label: Floats, margins: Floats, columns: Columns) -> Array:
     """Where the gradient or the Hessian jumps between the floats on either side of the margin."""
     step = 2 * np.spacing(np.maximum(np.abs(margins), 1e-100))
     (g0, h0), (g1, h1) = (loss.slopes(label, margins + side * step, columns) for side in (-1, 1))

@@ -56,6 +56,8 @@ class Boosted:
 class Trainer:
     """Each fold's matrices, built once and shared by every set of settings tried on them."""
 
+    shares = 1
+
     def __init__(self, train: Sequence[Rows], held: Sequence[Rows], max_bin: int, threads: int) -> None:
         self._threads = threads if len(train[0]) * train[0].width >= CELLS_FOR_THREADS else 1
         self._train = [training_matrix(rows, max_bin, self._threads) for rows in train]

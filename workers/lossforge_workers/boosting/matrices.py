@@ -52,7 +52,8 @@ class _Feed(xgboost.DataIter):
 
 def training_matrix(rows: Rows, max_bin: int, threads: int) -> xgboost.DMatrix:
     cuts = None
-    if len(rows) > 2 * CUT_SAMPLE_ROWS and not rows.sparse:
+    # On a cluster every worker must take the same steps, whatever its share.
+    if len(rows) > 2 * CUT_SAMPLE_ROWS and not rows.sparse and not xgboost.collective.is_distributed():
         sample = np.sort(np.random.default_rng(0).choice(len(rows), CUT_SAMPLE_ROWS, replace=False))
         cuts = training_matrix(rows.take(sample), max_bin, threads)
     return xgboost.QuantileDMatrix(_Feed(rows), max_bin=max_bin, nthread=threads, ref=cuts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,31 +10,36 @@ import polars as pl
 from lossforge.arrays import Array, Floats, Indices
 from lossforge.bundle import Forest
 from lossforge.errors import InvalidInput
-from lossforge.features import Column, Encoder, Encoding, Input
+from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input, level_codes
 from lossforge.operations.planning import Plan
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Scorer
 from lossforge.tables import Notes
 from lossforge_workers.boosting import Rows
 from lossforge_workers.training.design import Design, load_base
-from lossforge_workers.training.levels import fit_lookups, parts_of
+from lossforge_workers.training.levels import fit_lookups, share_out
+from lossforge_workers.training.streamed import StreamedRows
 from lossforge_workers.training.survey import survey
 
 CELLS_A_READ = 2**21
 
 
 class DenseFeatures:
-    """Holds the table once, in float32, with categories as indices. Each fit adds only its own lookups."""
+    """Holds the table once, in float32, with categories as indices. Each fit adds only its own lookups.
 
-    def __init__(self, plan: Plan, sample: Indices, warnings: list[str]) -> None:
-        self._plan = plan
+    Given the `locations` of the table and the held-out table, it holds nothing, and a cluster reads them from there.
+    """
+
+    def __init__(self, plan: Plan, sample: Indices, warnings: list[str], locations: list[str]) -> None:
+        self._plan, self._locations, self._parts = plan, locations, share_out(len(plan.data))
         self._sample_cells: list[Floats] = []
         self._complete: list[bool] = []
         spec, table = plan.spec.columns, plan.table
         named = {table.field(name).name for name in (*spec.numeric, *spec.categorical, *spec.date, *plan.monotone)}
         fields = [table.field(name, kind) for name, kind in plan.features.items()]
         # Pages that are never written take no memory, so room for every date part costs nothing.
-        base = np.empty((sum(4 if field.type == "date" else 1 for field in fields), len(plan.data)), np.float32)
+        room = sum(len(DATE_PARTS) if field.type == "date" else 1 for field in fields)
+        base = np.empty((0 if locations else room, len(plan.data)), np.float32)
         inputs: list[Input] = []
         columns: list[Column] = []
         for field, values in zip(fields, self._read(fields), strict=True):
@@ -45,7 +51,8 @@ class DenseFeatures:
                 if (missing and column.kind in ("number", "trend")) or np.fmin.reduce(encoded) < np.fmax.reduce(
                     encoded
                 ):
-                    base[len(columns)] = encoded
+                    if not locations:
+                        base[len(columns)] = encoded
                     columns.append(column.model_copy(update={"input": len(inputs)}))
                     self._complete.append(not missing)
             inputs.append(found.input)
@@ -55,7 +62,7 @@ class DenseFeatures:
         self.encoding = Encoding(inputs=inputs, columns=columns)
         self.width = len(columns)
         self._base = self._held_base = base[: len(columns)]
-        if plan.held_data is not plan.data:
+        if plan.held_data is not plan.data and not locations:
             notes = Notes()
             self._held_base = load_base(plan.held_table, self.encoding, plan.held_data.rows, notes)
             warnings += [f"In the validation data set: {note}" for note in notes.warnings()]
@@ -68,11 +75,15 @@ class DenseFeatures:
             yield from (frame if len(rows) == frame.height else frame[rows]).iter_columns()
 
     def _codes(self, column: int) -> Array:
-        return np.asarray(self._base[column])
+        if not self._locations:
+            return np.asarray(self._base[column])
+        source = self.encoding.inputs[self.encoding.columns[column].input]
+        codes = level_codes(next(self._read([source.field])), source.field, source.levels)
+        return np.nan_to_num(codes, nan=len(source.levels))
 
     def design(self, positions: Indices, gradients: Array, curvatures: Array) -> Design:
         """Fitted on these rows alone, from their slopes [outputs, rows] at the intercept."""
-        columns, sources, lookups, parts = list[Column](), [], {}, parts_of(positions)
+        columns, sources, lookups, parts = list[Column](), [], {}, self._parts[positions]
         for source, column in enumerate(self.encoding.columns):
             if column.kind != "lookup":
                 columns.append(column)
@@ -94,11 +105,16 @@ class DenseFeatures:
             np.array([self._complete[sources[i]] for i in kept] or [True]),
         )
 
-    def rows(self, design: Design, positions: Indices, held: bool = False, training: bool = False) -> Rows:
-        base = self._held_base if held else self._base
-        return Rows(partial(design.matrix, base, 0, training), positions, design.width)
+    def rows(self, design: Design, positions: Indices, held: bool = False, training: bool = False) -> Any:
+        """`Rows`, or for a cluster `StreamedRows`."""
+        plan, parts = self._plan, self._parts if training else None
+        if not self._locations:
+            return Rows(partial(design.matrix, self._held_base if held else self._base, parts), positions, design.width)
+        table, data = (plan.held_table, plan.held_data) if held else (plan.table, plan.data)
+        parts = None if parts is None else parts[positions]
+        return StreamedRows(table, self._locations[held], self.encoding, design, data.rows[positions], parts)
 
-    def margins(self, forest: Forest, rows: Rows) -> Floats:
+    def margins(self, forest: Forest, rows: Rows | StreamedRows) -> Floats:
         scorer = Scorer(forest)
         return np.concatenate([scorer.margins(chunk) for chunk in rows.chunks()])
 

@@ -1,13 +1,16 @@
 """One fit's matrix, as a function of the target-free columns that all fits share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import polars as pl
 
 from lossforge.arrays import Array, Indices, Singles
 from lossforge.features import Encoder, Encoding
+from lossforge.schemas.tables import Field
 from lossforge.tables import Notes, StoredTable
-from lossforge_workers.training.levels import PARTS, parts_of
+from lossforge_workers.training.levels import PARTS
 
 
 @dataclass(frozen=True)
@@ -23,29 +26,40 @@ class Design:
         """XGBoost needs a column, even a constant one."""
         return max(1, len(self.sources))
 
-    def matrix(self, base: Singles, first: int, training: bool, positions: Indices) -> Singles:
-        """Rows by their rising positions, from a base [columns, rows] that starts at position `first`."""
+    def matrix(self, base: Singles, parts: Indices | None, chosen: Indices) -> Singles:
+        """The `chosen` rows, rising, of a base [columns, rows]. With their `parts`, as training sees them."""
         if not self.sources:
-            return np.zeros((len(positions), 1), np.float32)
-        low, high = positions[0] - first, positions[-1] - first + 1
-        rows = base[:, low:high] if high - low == len(positions) else base.take(positions - first, axis=1)
+            return np.zeros((len(chosen), 1), np.float32)
+        low, high = chosen[0], chosen[-1] + 1
+        rows = base[:, low:high] if high - low == len(chosen) else base.take(chosen, axis=1)
         if self.lookups or len(self.sources) != len(base):
             rows = rows[self.sources]
-        part = parts_of(positions) if training and self.lookups else PARTS
         for column, table in self.lookups.items():
-            rows[column] = table[part, rows[column].astype(np.intp)]
+            rows[column] = table[PARTS if parts is None else parts[chosen], rows[column].astype(np.intp)]
         return rows.T
 
 
+def base_chunks(table: StoredTable, encoding: Encoding, rows: Indices, notes: Notes) -> Iterator[Singles]:
+    """Some of a table's rows under a target-free encoding, each chunk [columns, rows]."""
+    encoder = Encoder(encoding)
+    for frame in frames_of(table, [source.field for source in encoding.inputs], rows, notes):
+        cells = np.empty((len(encoding.inputs), frame.height))
+        encoder.fill_cells(frame, cells, notes)
+        yield encoder.matrix(cells).T
+
+
 def load_base(table: StoredTable, encoding: Encoding, rows: Indices, notes: Notes) -> Singles:
-    """[columns, rows] of a table under a target-free encoding, read a chunk at a time."""
-    encoder, base = Encoder(encoding), np.empty((len(encoding.columns), len(rows)), np.float32)
+    base, first = np.empty((len(encoding.columns), len(rows)), np.float32), 0
+    for chunk in base_chunks(table, encoding, rows, notes):
+        base[:, first : first + chunk.shape[1]] = chunk
+        first += chunk.shape[1]
+    return base
+
+
+def frames_of(table: StoredTable, fields: list[Field], rows: Indices, notes: Notes) -> Iterator[pl.DataFrame]:
     first = 0
-    for frame in table.frames([source.field for source in encoding.inputs], notes):
+    for frame in table.frames(fields, notes):
         low, high = np.searchsorted(rows, [first, first + frame.height])
         if high > low:
-            cells = np.empty((len(encoding.inputs), high - low))
-            encoder.fill_cells(frame[rows[low:high] - first], cells, notes)
-            base[:, low:high] = encoder.matrix(cells).T
+            yield frame[rows[low:high] - first]
         first += frame.height
-    return base

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices
+from lossforge.arrays import Floats, Indices, Singles
 from lossforge.bundle import Forest
 from lossforge.losses import BoundLoss
 from lossforge.operations.planning import Fold, Plan
@@ -19,8 +20,26 @@ from lossforge_workers.training.sparse import SparseFeatures
 from lossforge_workers.training.units import Units, pose
 from lossforge_workers.training.watching import CURVE_METRICS, TRAINING_CURVE_ROWS, Gauge, Gauges
 
+if TYPE_CHECKING:
+    from lossforge_workers.boosting.cluster import ClusterTrainer
+
 Features = DenseFeatures | SparseFeatures
 MAX_BIN = 256
+# One worker of a cluster holds the rows that early stopping watches, so their number is bounded.
+WATCHED_ON_CLUSTER = 200_000
+
+
+def cluster_for(plan: Plan, monitor: Monitor) -> str | None:
+    return monitor.dask_url if len(plan.data) >= monitor.dask_min_rows and not plan.table.profile.sparse else None
+
+
+def load_features(plan: Plan, sample: Indices, warnings: list[str], monitor: Monitor) -> Features:
+    if plan.table.profile.sparse:
+        return SparseFeatures(plan, sample)
+    datasets = [plan.spec.dataset, (plan.spec.validation and plan.spec.validation.dataset) or plan.spec.dataset]
+    return DenseFeatures(
+        plan, sample, warnings, [*map(monitor.location, datasets)] if cluster_for(plan, monitor) else []
+    )
 
 
 @dataclass(frozen=True)
@@ -45,10 +64,21 @@ class Fits:
             for fold, start in zip(folds, self.starts, strict=True)
         ]
         pairs = list(zip(self.designs, folds, strict=True))
-        self._held = [features.rows(design, fold.held, held=True) for design, fold in pairs if len(fold.held)]
-        train = [features.rows(design, fold.train, training=True) for design, fold in pairs]
-        self._trainer = Trainer(train, self._held, plan.spec.booster.max_bin or MAX_BIN, monitor.threads)
+        self._held: list[Any] = [
+            features.rows(design, fold.held, held=True) for design, fold in pairs if len(fold.held)
+        ]
+        train: list[Any] = [features.rows(design, fold.train, training=True) for design, fold in pairs]
         self.held = np.concatenate([fold.held for fold in folds])
+        max_bin, self._watched = plan.spec.booster.max_bin or MAX_BIN, slice(None)
+        self._trainer: Trainer | ClusterTrainer
+        if url := cluster_for(plan, monitor):
+            from lossforge_workers.boosting import cluster  # Dask is an extra
+
+            self._watched = slice(None, None, len(self.held) // WATCHED_ON_CLUSTER + 1)
+            watched = [rows.take(self._watched) for rows in self._held]
+            self._trainer = cluster.ClusterTrainer(url, train, watched, max_bin)
+        else:
+            self._trainer = Trainer(train, self._held, max_bin, monitor.threads)
 
     def _start(self, loss: BoundLoss, positions: Indices) -> Start:
         plan, given = self.plan, self.plan.spec.booster.base_margin
@@ -56,7 +86,7 @@ class Fits:
         problem, intercept = start_at_intercept(problem, None if given is None else (given - units.origin) / units.unit)
         return Start(problem, units, intercept)
 
-    def _first_slopes(self, problem: Problem) -> tuple[Floats, Floats]:
+    def _first_slopes(self, problem: Problem) -> tuple[Singles, Singles]:
         gradient, curvature = (s.T for s in Objective(problem).slopes(np.zeros(problem.start.T.shape, np.float32)))
         if problem.exact:
             # The true Hessian may be negative or tiny, and so no measure of how many rows a level has.
@@ -84,13 +114,15 @@ class Fits:
             [*dict.fromkeys(["loss", *CURVE_METRICS[plan.task], metric or "loss"])] if curves else [metric or "loss"]
         )
         train = held = None
-        stride = len(self.folds[0].train) // TRAINING_CURVE_ROWS + 1
+        first_share = self.folds[0].train[:: self._trainer.shares]
+        stride = len(first_share) // TRAINING_CURVE_ROWS + 1
         if curves:
-            data = plan.data.take(self.folds[0].train[::stride])
+            data = plan.data.take(first_share[::stride])
             train = Gauge(loss, link, names, data, starts[0].base + data.added[:, None], [starts[0].units.leaf])
         if self._held:
-            data = plan.held_data.take(self.held)
-            bases = np.repeat([start.base for start in starts], [len(fold.held) for fold in self.folds], axis=0)
+            watched = [fold.held[self._watched] for fold in self.folds]
+            data = plan.held_data.take(np.concatenate(watched))
+            bases = np.repeat([start.base for start in starts], [len(rows) for rows in watched], axis=0)
             held = Gauge(loss, link, names, data, bases + data.added[:, None], [start.units.leaf for start in starts])
         watch = Watch(Gauges(train, stride, held), metric, patience)
         problems, monotone = [start.problem for start in starts], [design.monotone for design in self.designs]

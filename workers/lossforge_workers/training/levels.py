@@ -38,9 +38,9 @@ def signal(codes: Indices, gradient: Array, curvature: Array) -> Signal:
     return Signal(excess / noise / np.sqrt(2 * freedom), float(np.clip(prior, 0.1, 100)))
 
 
-def parts_of(positions: Indices) -> Indices:
-    """A fixed, scattered share-out of rows, which any machine can work out alone."""
-    return ((positions.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(40)).astype(np.intp) % PARTS
+def share_out(rows: int) -> Indices:
+    """Each row's part, for cross-fitting."""
+    return np.random.default_rng(0).integers(PARTS, size=rows, dtype=np.int8)
 
 
 def fit_lookups(codes: Indices, size: int, parts: Indices, gradients: Array, curvatures: Array) -> list[Singles]:
@@ -58,7 +58,7 @@ def fit_lookups(codes: Indices, size: int, parts: Indices, gradients: Array, cur
         if seen > FEW_LEVELS and evidence < LEAST_EVIDENCE:
             break
         sums, weights = (
-            np.bincount(parts * size + codes, values[output], PARTS * size).reshape(PARTS, size)
+            np.bincount(parts.astype(np.intp) * size + codes, values[output], PARTS * size).reshape(PARTS, size)
             for values in (gradients, curvatures)
         )
         served = -sums.sum(axis=0) / (weights.sum(axis=0) + prior)

@@ -16,9 +16,7 @@ from lossforge_workers.monitor import Monitor
 from lossforge_workers.training.calibration import cross_fitted, fit_link, known_link, plain_link
 from lossforge_workers.training.cards import describe_held_out, make_card, make_curves
 from lossforge_workers.training.defaults import choose_settings, default_patience
-from lossforge_workers.training.dense import DenseFeatures
-from lossforge_workers.training.fits import Features, Fits
-from lossforge_workers.training.sparse import SparseFeatures
+from lossforge_workers.training.fits import Features, Fits, load_features
 from lossforge_workers.training.testing import scored_rows
 
 TRAINING_FIGURE_ROWS = 50_000
@@ -33,10 +31,6 @@ class Trained:
     # Fewer training rows again, with their cells, for importance and drift.
     sample: Scored
     sample_cells: Floats
-
-
-def load_features(plan: Plan, sample: Indices, warnings: list[str]) -> Features:
-    return SparseFeatures(plan, sample) if plan.table.profile.sparse else DenseFeatures(plan, sample, warnings)
 
 
 def watched_metric(plan: Plan, wanted: str, warnings: list[str]) -> str:
@@ -57,7 +51,7 @@ def train(plan: Plan, monitor: Monitor, trained_by: str, stage: str = "train", r
     served_rows = np.arange(len(plan.data)) if refit else plan.folds[0].train
     figures = _sample(served_rows, TRAINING_FIGURE_ROWS)
     sample = _sample(figures, min(20_000, max(1000, SAMPLE_CELLS // len(plan.features))))
-    features = load_features(plan, sample, warnings)
+    features = load_features(plan, sample, warnings, monitor)
     link, held_out = known_link(plan.loss, plan.spec.calibration == "auto"), None
 
     if validation is None:

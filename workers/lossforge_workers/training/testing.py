@@ -10,6 +10,7 @@ from lossforge.operations.planning import Labelled, check_labelled
 from lossforge.scoring import Predictor
 from lossforge.tables import Notes, StoredTable
 from lossforge_workers.evaluation.scored import Scored
+from lossforge_workers.training.design import frames_of
 from lossforge_workers.training.watching import own_loss
 
 
@@ -25,10 +26,8 @@ def scored_rows(
 
 def score_labelled(bundle: Bundle, table: StoredTable) -> tuple[Scored, list[str]]:
     data, loss, warnings = check_labelled(bundle.card, table)
-    predictor, notes, margins, first = Predictor(bundle), Notes(), [], 0
-    for frame in table.frames(predictor.fields, notes):
-        low, high = np.searchsorted(data.rows, [first, first + frame.height])
-        margins.append(predictor.margins(predictor.cells(frame[data.rows[low:high] - first], notes)))
-        first += frame.height
+    predictor, notes = Predictor(bundle), Notes()
+    frames = frames_of(table, predictor.fields, data.rows, notes)
+    margins = [predictor.margins(predictor.cells(frame, notes)) for frame in frames]
     source = f"the data set's {len(data):,} labelled rows, scored by the served model"
     return scored_rows(source, table, data, np.concatenate(margins), bundle.link, loss), warnings + notes.warnings()

@@ -55,8 +55,7 @@ class Gauges:
     held: Gauge | None
 
     def __call__(self, trained: list[Singles], held: list[Singles]) -> dict[str, Metrics]:
-        rows = len(self.train.data) if self.train else 0
         return {
-            "train": self.train([trained[0][:: self.stride][:rows]]) if self.train else {},
+            "train": self.train([trained[0][:: self.stride]]) if self.train else {},
             "validation": self.held(held) if self.held else {},
         }

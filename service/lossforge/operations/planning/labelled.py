@@ -140,7 +140,7 @@ def require_columns(table: StoredTable, fields: list[Field], param: str) -> None
 
 
 def check_labelled(card: ModelCard, table: StoredTable) -> tuple[Labelled, BoundLoss | None, list[str]]:
-    """A table read as a trained model's test set: its rows, the model's loss if it has that loss's columns, warnings."""
+    """A table as a model's test set: its rows; the model's loss, if the table has its columns; and warnings."""
     loss, warnings = bind(Objective.model_validate(card.spec["objective"])), []
     weight = optional_field(table, card.spec["columns"]["weight"])
     if card.spec["columns"]["weight"] and weight is None:
