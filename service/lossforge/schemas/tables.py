@@ -61,6 +61,7 @@ class Field(Strict):
         "text", description="How values compare as categories. `whole`: as text, but 7.0 is 7. `number`: by value."
     )
     flag: bool = pydantic.Field(False, description="Held only 0 and 1, or true and false; either pair is accepted.")
+    whole: bool = pydantic.Field(False, description="Held only whole numbers, so 1.234 may well mean 1234.")
     missing_words: list[str] = pydantic.Field([], description="Mean missing here, besides the usual words.")
     value_words: list[str] = pydantic.Field([], description="Usual words for missing that are values here.")
     decimal: DecimalMark | None = pydantic.Field(None, description="Set if the numbers held commas.")

@@ -17,11 +17,12 @@ class Distinct:
         self._size = self._settled = 0
 
     def add(self, values: pl.Series) -> None:
-        values = values.alias("").drop_nulls()
         if values.dtype == pl.String:
-            hashes = values.hash().to_numpy()
+            hashes = values.alias("").drop_nulls().hash().to_numpy()
         else:
-            numbers = values.to_physical().to_numpy()
+            numbers = values.to_numpy()
+            if values.null_count():
+                numbers = numbers[~np.isnan(numbers)]
             bits = (numbers + 0).view(np.uint64)  # adding zero makes -0.0 into 0.0
             bits ^= bits >> np.uint64(32)
             hashes = np.multiply(bits, _MIXER, out=bits)

@@ -15,7 +15,7 @@ NAMED = 5
 
 _REGIONS = {"emea", "apac", "latam", "amer", "asia", "anz", "mea", "row", "europe"}
 _ANSWERS = {"no", "si", "sí", "ja", "ok", "ko"}
-_DATE_NAME = re.compile("date|datum|fecha|_at$|_on$", re.IGNORECASE)
+_DATE_NAME = re.compile("date|datum|fecha|_at$|_on$|^day$", re.IGNORECASE)
 
 
 @dataclass
@@ -72,6 +72,7 @@ class Evidence:
             decided.decimal = mark
         if kind == "numeric":
             decided.levels = "number"
+            decided.whole = not self.fractions
             decided.unit = min(self.units, default=None)
             decided.flag = bool(few) and few <= {"0", "1", "0.0", "1.0"}
         elif kind == "categorical":
@@ -127,8 +128,7 @@ class Evidence:
         return not self.not_numbers.count and (one_unit or not self.units)
 
     def _decimal(self) -> DecimalMark | None:
-        detected = self.reader.detected
-        return self.reader.request.options.decimal or self.marks.settle(detected.decimal, detected.delimiter, None)
+        return self.reader.request.options.decimal or self.marks.settle(self.reader.detected)
 
     def _date_order(self, of_file: DateOrder | None) -> DateOrder | None:
         if not (self.orders or self.doubtful_date):

@@ -13,6 +13,8 @@ def simplified(column: pl.Series) -> pl.Series | None:
         return column
     if kind.is_nested() or kind == pl.Object:
         return None
+    if isinstance(kind, pl.Decimal) and kind.scale:
+        return column.cast(pl.String).cast(pl.Float64)  # rounds as the same number in a text file does
     if kind.is_float():
         return column.cast(pl.Float32)
     if kind.is_integer() and (whole := column.cast(pl.Int64, strict=False)).null_count() == column.null_count():

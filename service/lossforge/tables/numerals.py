@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from lossforge.schemas.tables import DecimalMark
+from lossforge.schemas.tables import DecimalMark, Detected, Field
 from lossforge.tables.words import MISSING_AMONG_NUMBERS, PADDING
 
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
@@ -89,23 +89,33 @@ class Marks:
         self.commas |= bool((with_comma & (has_point | has_comma)).any())
         self.doubtful.update("," if comma else "." for comma in with_comma.filter(readings.ambiguous()).unique())
 
-    def settle(
-        self, of_file: DecimalMark | None, delimiter: str | None, trained: DecimalMark | None
-    ) -> DecimalMark | None:
+    def settle(self, file: Detected, trained: Field | None = None) -> DecimalMark | None:
         """The mark by which to read the doubtful cells, or None if that would be a guess."""
         if len(self.proven) == 1:
             return next(iter(self.proven))
-        if not self.doubtful or (self.doubtful == {"."} and delimiter == ","):
-            return "," if of_file == "," and not self.doubtful else "."
+        if not self.doubtful:
+            return file.decimal or "."
+        if self.doubtful == {"."} and file.delimiter == ",":
+            return "."
         if self.proven or len(self.doubtful) == 2:
             return None
-        if of_file:
-            return of_file
+        if file.decimal:
+            return file.decimal
         if self.doubtful == {"."}:
-            return None if trained == "," else "."
-        if trained == ",":
-            return None if delimiter == "," else ","
-        return "." if delimiter == "," or (trained == "." and delimiter != ";") else None
+            return "." if points_are_decimal(file, trained) else None
+        if trained and trained.decimal == ",":
+            return None if file.delimiter == "," else ","
+        grouped = bool(trained and trained.decimal == ".")
+        return "." if file.delimiter == "," or (grouped and file.delimiter != ";") else None
+
+
+def points_are_decimal(file: Detected, trained: Field | None) -> bool:
+    """Whether 1.234 is a fraction, in a column whose other cells prove nothing."""
+    if file.decimal or file.delimiter == ",":
+        return file.decimal != ","
+    if trained is None:
+        return file.delimiter != ";" and file.format != "xlsx"
+    return trained.decimal != "," and not (trained.whole and file.format in ("csv", "xlsx"))
 
 
 def _bare(cell: str) -> str:

@@ -12,7 +12,7 @@ from lossforge.tables.dates import DATETIME, Moments, read_dates
 from lossforge.tables.formats.reader import Batch, Reader
 from lossforge.tables.native import as_text, simplified, within_calendar
 from lossforge.tables.notes import Notes, shown
-from lossforge.tables.numerals import Marks, Readings, read_numbers
+from lossforge.tables.numerals import Marks, Readings, points_are_decimal, read_numbers
 from lossforge.tables.words import FLAGS, PLAIN_MISSING, missing_numbers, missing_words, name_key, trimmed
 
 DTYPES: Mapping[str, pl.DataType] = {"numeric": pl.Float64(), "categorical": pl.String(), "date": DATETIME}
@@ -29,6 +29,10 @@ def refusal(name: str, place: str, cell: object, problem: str) -> InvalidInput:
 def given_words(reader: Reader) -> list[str]:
     words = reader.request.options.missing
     return sorted({word.strip().lower() for word in words.split(",")} - {""}) if words else []
+
+
+def _has_points(text: pl.Series) -> bool:
+    return bool(text.str.contains(".", literal=True).any())
 
 
 class ColumnParser:
@@ -74,6 +78,9 @@ class ColumnParser:
                 self.field.name,
             )
         if self.field.type == "numeric":
+            if (floats := batch.floats.get(self.position)) is not None:
+                others = self._numbers(column.set(floats.is_not_null(), None), batch)
+                column = floats.zip_with(floats.is_not_null(), others)
             typed = self._finite(self._numbers(column, batch))
         elif self.field.type == "date":
             typed = self._dates(column, batch)
@@ -101,17 +108,14 @@ class ColumnParser:
         """Whether 1.234 may be read without a look at the rest of the column."""
         if self._mark:
             return self._mark == "."
-        detected = self._reader.detected
-        if self._marks.commas or detected.decimal == ",":
-            return False
-        return self.field.decimal != "," or detected.delimiter == "," or detected.decimal == "."
+        return not self._marks.commas and points_are_decimal(self._reader.detected, self.field)
 
     def _numbers(self, column: pl.Series, batch: Batch) -> pl.Series:
         if column.dtype.is_numeric():
-            self._assumed = self._assumed or self._reader.detected.decimal or "."
+            if self._reader.detected.format == "csv":
+                self._assumed = self._assumed or self._reader.detected.decimal or "."
             return column.cast(pl.Float64)
         text = as_text(column)
-        pointed = self.position in batch.pointed
         values = text.cast(pl.Float64, strict=False)
         if values.null_count() > text.null_count():
             text = self._without_missing(text, values.is_null())
@@ -120,8 +124,8 @@ class ColumnParser:
                     ~text.str.to_lowercase().is_in(list(FLAGS)), text.str.to_lowercase().replace(FLAGS)
                 )
             values = text.cast(pl.Float64, strict=False)
-        if values.null_count() == text.null_count() and (pointed or self._points_are_decimal()):
-            self._assumed = self._assumed or "."
+        if values.null_count() == text.null_count() and (self._points_are_decimal() or not _has_points(text)):
+            self._assumed = self._assumed or ("." if self._points_are_decimal() else None)
             return values
         text = trimmed(text, missing_words(self.field))
         readings = read_numbers(text)
@@ -131,12 +135,12 @@ class ColumnParser:
         faulty = (readings.under(None).is_null() & text.is_not_null()) | foreign_unit
         problem = "is not a number, and the column is numeric. Correct or empty the cell, or name the word in `missing`"
         self._refuse_first(faulty, text, batch, problem)
-        return readings.under("." if pointed else self._mark or self._settle(text, readings, batch))
+        return readings.under(self._mark or self._settle(text, readings, batch))
 
     def _settle(self, text: pl.Series, readings: Readings, batch: Batch) -> DecimalMark | None:
         detected = self._reader.detected
         self._marks.see(text, readings)
-        mark = self._marks.settle(detected.decimal, detected.delimiter, self.field.decimal)
+        mark = self._marks.settle(detected, self.field)
         if mark is None:
             self._refuse_first(readings.ambiguous(), text, batch, AMBIGUOUS_NUMBER)
         if (self._assumed, mark) == (".", ",") and detected.decimal is None:

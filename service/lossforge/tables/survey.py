@@ -44,13 +44,16 @@ class ColumnSurvey:
         if column.dtype == pl.String and self.seen.integers and (whole := _plain_integers(column)) is not None:
             column = whole
         batch.columns[self.position] = column
+        if (floats := batch.floats.get(self.position)) is not None:
+            self._see_native(floats)
+            column = column.set(floats.is_not_null(), None)
         if column.dtype == pl.String:
             if not self._see_plain_numbers(column):
                 self._see_text(column, batch)
         elif column.count():
-            self._see_native(column, batch)
+            self._see_native(column)
 
-    def _see_native(self, column: pl.Series, batch: Batch) -> None:
+    def _see_native(self, column: pl.Series) -> None:
         count = column.count()
         self.seen.present += count
         if len(self.seen.spellings) <= FEW:
@@ -122,8 +125,6 @@ class ColumnSurvey:
 
     def _see_numbers(self, text: pl.Series, counts: pl.Series, column: pl.Series, batch: Batch) -> pl.Series:
         values = text.cast(pl.Float64, strict=False)
-        if self.position in batch.pointed:
-            self.seen.marks.proven.add(".")
         if values.null_count() or "." not in self.seen.marks.proven:
             readings = read_numbers(text)
             self.seen.marks.see(text, readings)

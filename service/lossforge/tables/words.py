@@ -19,14 +19,17 @@ MISSING_AMONG_NUMBERS = MISSING | {"none", "nil", "nat", "n.a.", "-", "--", "\N{
 
 FLAGS = {"false": "0", "true": "1"}
 
+_NARROW = {0xFEE0 + code: code for code in range(0x21, 0x7F)}
 _POINT_ZERO = re.compile(r"(-?[0-9]+)\.0+")
 _WHOLE = re.compile(r"([+-]?[0-9]{1,100})(?:\.0*)?")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?")
 
 
 def name_key(name: str) -> str:
-    """Letter case, runs of spaces and the way an accent is stored do not count."""
-    return " ".join(unicodedata.normalize("NFC", name.strip(PADDING).casefold()).split())
+    """Letter case and width, runs of spaces and the way an accent is stored do not count."""
+    if not name.isascii():
+        name = unicodedata.normalize("NFC", name.translate(_NARROW))
+    return " ".join(name.strip(PADDING).casefold().split())
 
 
 def missing_words(field: Field) -> Collection[str]:

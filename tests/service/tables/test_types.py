@@ -88,6 +88,9 @@ def test_an_ambiguous_date_is_never_guessed(column, upload):
 def test_an_ambiguous_number_is_never_guessed(column, upload):
     with pytest.raises(InvalidInput, match=r"'x', line 3: '1,234'.*decimal"):
         column(["7", "1,234"], ";")
+    with pytest.raises(InvalidInput, match=r"'x', line 2: '3.931'.*decimal"):
+        column(["3.931", "512"], ";")
+    assert cells(upload('[{"x": 1.234}, {"x": "2,5"}, {"x": "1.234"}]'))["x"] == [1.234, 2.5, 1234]
     assert cells(column(["1,234"], ";", decimal=","))["x"] == [1.234]
     assert cells(column(["1.234"], ";", decimal=","))["x"] == [1234]
     assert cells(upload("a;b\n1.234;0,5\n"))["a"] == [1234]
@@ -161,6 +164,7 @@ def test_serial_dates_are_pointed_out(upload):
     [
         (["New York", "é"], ["New York", "NEW\xa0york", "new  york"], "NewYork"),
         (["é", "x"], ["é", "e\u0301", "É"], "e"),
+        (["a", "x"], ["a", "\uff21"], "á"),
         (["1", "2"], ["1", "1.0", "+1", "1e0", 1, 1.0], "1.5"),
         (["0", "1"], ["1", True, "TRUE"], False),
         (["true", "false"], ["true", True, 1, "1.0"], 0),

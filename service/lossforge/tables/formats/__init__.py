@@ -45,7 +45,7 @@ def _reader(payload: Payload, hints: str, request: Request) -> Reader:
     if start.startswith(b"\xd0\xcf\x11\xe0"):
         raise InvalidInput("The file is an old or encrypted Excel workbook. Save it as plain xlsx or as CSV.")
     text = Text(payload, request)
-    if text.binary:
+    if text.binary or payload.start(262).endswith(b"\0ustar"):
         raise InvalidInput(f"The file is not in a format that can be read. Send {_KNOWN}.")
     format = format or _text_format(text.head, hints, request)
     if format == "json":

@@ -1,5 +1,6 @@
 """Columns from the Python values of JSON and worksheets, where each cell has a type of its own."""
 
+import math
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from typing import Any
@@ -27,8 +28,9 @@ def batch_of(columns: Iterable[tuple[int, Sequence[Any]]], places: Sequence[int]
         else:
             texts = [None if value is None else cell_text(value) for value in values]
             batch.columns[position] = pl.Series(texts, dtype=pl.String)
-            if float in kinds and any(isinstance(value, float) and not value.is_integer() for value in values):
-                batch.pointed.add(position)
+            if float in kinds:
+                floats = [value if type(value) is float and not math.isnan(value) else None for value in values]
+                batch.floats[position] = pl.Series(floats, dtype=pl.Float64)
     return batch
 
 

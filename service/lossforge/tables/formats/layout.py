@@ -115,9 +115,12 @@ def _value_columns(body: Sequence[Row]) -> list[int]:
 
 def _is_units(row: Row, body: Sequence[Row]) -> bool:
     units = {position: name_key(cell) for position, cell in enumerate(row) if cell.strip(PADDING)}
-    if not all(map(_UNIT.fullmatch, units.values())) or set(units.values()) <= {"-"}:
+    if not units or not all(map(_UNIT.fullmatch, units.values())):
         return False
-    return len(units) <= 2 * len(units.keys() & _value_columns(body)) and any(
+    values = _value_columns(body)
+    if set(units.values()) == {"-"}:  # unless a dash is how this file writes a missing value
+        return len(values) > 1 and list(units) == values and not any("-" in other for other in body)
+    return len(units) <= 2 * len(units.keys() & values) and any(
         unit != "-" and _is_value(body[0][position]) for position, unit in units.items()
     )
 
@@ -141,9 +144,10 @@ def _guess(rows: Sequence[Row], first: int, request: Request) -> tuple[int, bool
             return 2 * len(filled(row)) > max(len(filled(other)) for other in body)
         return 2 * sum(_is_value(row[at]) for at in values) > sum(not is_missing(row[at]) for at in values)
 
-    def fullness(index: int) -> tuple[int, bool]:
-        # Between equals, the later starts after a gap, as a table does below its title.
-        return len(set(filled(rows[index]))), index > first and not filled(rows[index - 1])
+    def fullness(index: int) -> tuple[int, bool, bool]:
+        # Between equals: not a comment, and after a gap, as a table is below its title.
+        cells = filled(rows[index])
+        return len(set(cells)), not cells[0].startswith("# "), index > first and not filled(rows[index - 1])
 
     if request.options.skip_rows is not None:
         top = first
@@ -185,7 +189,7 @@ def ends_with_totals(rows: Sequence[Row], whole: bool, decimal: DecimalMark | No
     *body, last = rows
     cells = {position: cell for position, cell in enumerate(last) if cell.strip(PADDING)}
     labels = [position for position, cell in cells.items() if not is_number(cell)]
-    if len(body) < 2 or len(labels) != 1 or not TOTAL.fullmatch(label := name_key(cells.pop(labels[0]))):
+    if not body or len(labels) != 1 or not TOTAL.fullmatch(label := name_key(cells.pop(labels[0]))):
         return False
     if any(name_key(row[labels[0]]) == label for row in body):
         return False

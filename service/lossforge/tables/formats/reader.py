@@ -36,7 +36,8 @@ class Request:
 class Batch:
     columns: dict[int, pl.Series]  # by position in the file; the series' own names are never the user's
     places: Sequence[int]  # each row's line or row number
-    pointed: set[int] = field(default_factory=set)  # text that we made from numbers, so its points are decimal
+    # Where a column mixes text and floats it comes as text, and its floats here too, safe from any decimal comma.
+    floats: dict[int, pl.Series] = field(default_factory=dict)
 
 
 class Reader(ABC):
