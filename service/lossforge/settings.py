@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     redis_url: str | None = Field(None, repr=False)
     blob_url: str | None = None
     dask_url: str | None = None
+    dask_min_rows: int = Field(50_000, ge=0)
     admin_key: str | None = Field(None, repr=False)
     limits: Limits = Field(default_factory=Limits)
 

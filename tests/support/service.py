@@ -76,7 +76,7 @@ class Service(Logged):
     def is_ready(self):
         with suppress(httpx.TransportError):
             started = len(self.lines(event="ready")) - self._earlier_starts
-            return started >= self.processes and self.http.get("/healthz").is_success
+            return (self.processes == 1 or started >= self.processes) and self.http.get("/healthz").is_success
 
     def restart(self):
         self.stop()

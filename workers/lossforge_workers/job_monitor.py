@@ -23,6 +23,7 @@ class JobMonitor(Monitor):
     def __init__(self, job: Job, settings: Settings, blobs: Blobs, report: Callable[[dict[str, Any]], None]) -> None:
         super().__init__(settings.threads)
         self.dask_url = settings.dask_url
+        self.dask_min_rows = settings.dask_min_rows
         self._job = job
         self._blobs = blobs
         self._report = report

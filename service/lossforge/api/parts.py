@@ -1,6 +1,7 @@
 """The long-lived objects of one API process."""
 
 import asyncio
+from functools import lru_cache
 
 from anyio import CapacityLimiter
 
@@ -37,6 +38,8 @@ class Parts:
         self.access = Access(self.store.keys, find_or_make_admin_key(settings), settings.key_requests_per_second)
         self.watcher = Watcher(self.store.jobs)
         self.scorers = ScorerCache(StoredModels(self.store), settings.scorer_cache_bytes)
+        # Once for each job, so that polling one that has ended does not keep sending scoring to the database.
+        self.heed_new_version = lru_cache(4096)(lambda job_id: self.scorers.invalidate())
         # Heavy work takes turns, which bounds its memory and leaves threads for everything else.
         self.ingesting = CapacityLimiter(max(2, settings.threads // 2))
         self.planning = CapacityLimiter(4)

@@ -28,6 +28,7 @@ class Watcher:
         self._waiters: set[_Waiter] = set()
         self._polling: asyncio.Task[None] | None = None
         self._last_arrival = 0.0
+        self._arrived = asyncio.Event()
 
     async def wait(self, job: str, seconds: float, past_event: float = math.inf) -> None:
         """Return once the job has ended or has an event after `past_event`, or the service is stopping."""
@@ -35,6 +36,7 @@ class Watcher:
         self._waiters.add(waiter)
         if past_event == math.inf:
             self._last_arrival = monotonic()
+            self._arrived.set()
         if self._polling is None or self._polling.done():
             self._polling = asyncio.create_task(self._poll())
         try:
@@ -46,6 +48,7 @@ class Watcher:
     async def _poll(self) -> None:
         started = monotonic()
         while waiters := list(self._waiters):
+            self._arrived.clear()
             with suppress(Unavailable):
                 pulses = await to_thread.run_sync(self._jobs.pulses, {waiter.job for waiter in waiters})
                 for waiter in waiters:
@@ -57,4 +60,5 @@ class Watcher:
                     waiter.woken.set()
             # A short job's end is seen at once; a long one leaves the cores to training.
             waited = monotonic() - max(started, self._last_arrival)
-            await asyncio.sleep(min(max(waited / 50, _QUICKEST), _SLOWEST))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._arrived.wait(), min(max(waited / 50, _QUICKEST), _SLOWEST))

@@ -5,19 +5,23 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from lossforge import logs
 from lossforge.errors import InvalidInput, NotFound
 from lossforge.operations.datasets import open_table
 from lossforge.operations.models import load_bundle
 from lossforge.operations.planning import plan_training
+from lossforge.operations.planning.labelled import check_labelled, require_columns
 from lossforge.operations.registry import spell_out
 from lossforge.operations.webhooks import check_destination
 from lossforge.queue import Queue
 from lossforge.schemas.jobs import Job
 from lossforge.schemas.keys import Key
+from lossforge.schemas.models import ModelCard
 from lossforge.schemas.specs import DriftSpec, EvaluateSpec, JobSpec, ScoreSpec, TrainSpec
 from lossforge.scratch import scratch
 from lossforge.store import Store
@@ -64,18 +68,28 @@ def _applying(store: Store, spec: ScoreSpec | EvaluateSpec | DriftSpec, director
         version = store.models.resolve(spec.model)
     card = load_bundle(store.blobs, version).card
     fields = [*card.features, *filter(None, [card.exposure, card.offset])]
-    if isinstance(spec, EvaluateSpec):
-        for name in spec.segments:
-            table.field(name, param="segments")
-        fields.append(card.target)
     if isinstance(spec, ScoreSpec):
         # The job's own reader finds a missing column as it reads the first rows.
         with closing(scan(table.source, fields, spec.keep, store.settings.limits, Notes())) as chunks:
             next(chunks)
+    elif isinstance(spec, EvaluateSpec):
+        for name in spec.segments:
+            table.field(name, param="segments")
+        _require_spec(card)
+        check_labelled(card, table)
     else:
-        next(table.frames(fields), None)
+        require_columns(table, fields, "dataset")
     spec = spec.model_copy(update={"model": f"{version.model}@{version.version}"})
     return NewJob(_as_stored(spec), [spec.dataset], version)
+
+
+def _require_spec(card: ModelCard) -> None:
+    """Evaluating needs the loss and the columns from the card's spec, and an imported one can hold anything."""
+    with suppress(ValidationError, KeyError):
+        TrainSpec.model_validate(card.spec)
+        if "weight" in card.spec["columns"]:
+            return
+    raise InvalidInput("This version's bundle does not say how it was trained, so it cannot be evaluated.", "model")
 
 
 def _table(store: Store, id: str, param: str, directory: Path) -> StoredTable:

@@ -1,6 +1,7 @@
 """Request bodies, read under a limit: whole into memory, or streamed to a file."""
 
 from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import Request
 
 from lossforge.errors import InvalidInput, TooLarge
+from lossforge.scratch import scratch
 
 _WRITE_BYTES = 4 * 2**20
 
@@ -42,6 +44,16 @@ async def spool(request: Request, directory: Path, limit: int) -> Spooled:
                 pending, waiting = [], 0
         await to_thread.run_sync(file.writelines, pending)
     return form.finish(path) if form else Spooled(path, None, content_type)
+
+
+@asynccontextmanager
+async def spooled(request: Request, scratch_dir: Path, limit: int) -> AsyncIterator[Spooled]:
+    """`spool` into a scratch directory of its own, which is removed off the event loop: large files go slowly."""
+    stack = ExitStack()
+    try:
+        yield await spool(request, stack.enter_context(scratch(scratch_dir)), limit)
+    finally:
+        await to_thread.run_sync(stack.close)
 
 
 async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:

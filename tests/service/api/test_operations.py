@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -153,3 +154,16 @@ def test_a_service_that_cannot_start_says_why(pair, tmp_path, variable, value, w
     assert words in " ".join(ended.stderr.split())
     assert "Traceback" not in ended.stderr
     assert "PRIVATE" not in ended.stderr
+
+
+@pytest.mark.parametrize(
+    ("module", "libraries"),
+    [
+        ("lossforge.api.app", {"sympy", "sklearn", "xgboost", "optuna", "onnx", "alembic", "pandas"}),
+        ("lossforge.cli.serve", {"numpy", "polars", "numba"}),
+        ("lossforge_workers.runner", {"numpy", "polars", "numba", "sympy", "xgboost"}),
+    ],
+)
+def test_starting_does_not_load_libraries_that_it_can_do_without(module, libraries):
+    loaded = subprocess.check_output([sys.executable, "-c", f"import sys, {module}; print(*sys.modules)"], text=True)
+    assert not libraries.intersection(loaded.split())

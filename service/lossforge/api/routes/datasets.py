@@ -11,8 +11,7 @@ from lossforge.schemas.datasets import Dataset, DatasetSummary
 from lossforge.schemas.keys import Key
 from lossforge.schemas.pages import Page
 from lossforge.schemas.tables import ReadOptions
-from lossforge.scratch import scratch
-from lossforge.web.bodies import spool
+from lossforge.web.bodies import spooled
 
 router = resource("datasets")
 
@@ -29,8 +28,7 @@ async def upload_dataset(
 ) -> Dataset:
     """Store a table. Its format and column types are detected; the parameters override what is detected."""
     options = ReadOptions(**query.model_dump(exclude={"filename"}))
-    with scratch(parts.settings.scratch_dir) as directory:
-        body = await spool(request, directory, parts.settings.limits.upload_bytes)
+    async with spooled(request, parts.settings.scratch_dir, parts.settings.limits.upload_bytes) as body:
         filename = query.filename or (body.filename and body.filename[-1000:])
         return await to_thread.run_sync(
             add_dataset, parts.store, body.path, filename, body.content_type, options, key.name, limiter=parts.ingesting

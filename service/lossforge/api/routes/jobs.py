@@ -125,7 +125,7 @@ def delete_job(id: str, parts: Service) -> None:
 def _seen(parts: Parts, job: Job) -> Job:
     """Whoever has just learnt of a new version expects the model's bare name to mean it."""
     if job.kind == "train" and job.state == "succeeded":
-        parts.scorers.invalidate()
+        parts.heed_new_version(job.id)
     return job
 
 

@@ -11,8 +11,7 @@ from lossforge.schemas.base import NAME_PATTERN
 from lossforge.schemas.keys import Key
 from lossforge.schemas.pages import Page
 from lossforge.schemas.versions import ALIAS_PATTERN, MAX_VERSION, Alias, AliasMove, Model, Version, VersionSummary
-from lossforge.scratch import scratch
-from lossforge.web.bodies import spool
+from lossforge.web.bodies import spooled
 
 router = resource("models")
 
@@ -52,8 +51,7 @@ def list_versions(
 @router.post("/{name}/versions", status_code=201, openapi_extra=FILE_BODY)
 async def import_model(name: Name, request: Request, parts: Service, key: Annotated[Key, TRAIN]) -> Version:
     """Check an exported bundle, and add it as this model's next version."""
-    with scratch(parts.settings.scratch_dir) as directory:
-        body = await spool(request, directory, parts.settings.limits.memory_bytes)
+    async with spooled(request, parts.settings.scratch_dir, parts.settings.limits.memory_bytes) as body:
         version = await to_thread.run_sync(
             lambda: import_bundle(parts.store, name, body.path.read_bytes(), key.name), limiter=parts.exporting
         )
