@@ -1,0 +1,114 @@
+"""Files and frames as request bodies that are sent in pieces, and can be sent again."""
+
+import io
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, NamedTuple, Protocol
+
+from lossforge.client.progress import Step, transfer
+
+ARROW = "application/vnd.apache.arrow.stream"
+PIECE_BYTES = 2**20
+BATCH_CELLS = 2**20
+
+FilePath = str | os.PathLike[str]
+
+
+class Frame(Protocol):
+    """A pandas or polars DataFrame. Neither library is imported to say so."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+
+Table = FilePath | Frame
+
+
+class Body(NamedTuple):
+    pieces: Callable[[], Iterator[tuple[bytes, Step]]]
+    headers: dict[str, str]
+    filename: str | None = None
+
+
+@contextmanager
+def body_of(table: Table) -> Iterator[Body]:
+    if not isinstance(table, str | os.PathLike):
+        yield Body(partial(_frame_pieces, _batches(table), *table.shape), {"Content-Type": ARROW})
+        return
+    path = Path(table).expanduser()
+    with ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(path.open("rb"))
+        if not file.seekable():
+            pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(pipe, file)
+        size = file.seek(0, os.SEEK_END)
+        headers = {"Content-Type": "application/octet-stream", "Content-Length": str(size)}
+        yield Body(partial(_file_pieces, file, size), headers, path.name.encode(errors="replace").decode())
+
+
+def frame_from(answer: io.BytesIO, like: Any) -> Any:
+    """A pandas frame with the same index for a pandas frame, else a polars frame."""
+    import pyarrow as pa
+
+    table = pa.ipc.open_stream(pa.py_buffer(answer.getbuffer())).read_all()
+    if _is_frame_of("pandas", like):
+        return table.to_pandas().set_axis(like.index)
+    import polars as pl
+
+    return pl.from_arrow(table)
+
+
+def _is_frame_of(library: str, table: object) -> bool:
+    return library in sys.modules and isinstance(table, sys.modules[library].DataFrame)
+
+
+def _file_pieces(file: IO[bytes], size: int) -> Iterator[tuple[bytes, Step]]:
+    file.seek(0)
+    while (done := file.tell()) < size:
+        if not (piece := file.read(min(PIECE_BYTES, size - done))):
+            raise OSError(f"{file.name} was cut short while it was being sent.")
+        yield piece, transfer("upload", done + len(piece), size)
+
+
+def _batches(frame: Any) -> Callable[[int, int], Any]:
+    """A function from a first row and a count to an Arrow table."""
+    if _is_frame_of("polars", frame):
+        return lambda start, rows: frame.slice(start, rows).to_arrow()
+    if not _is_frame_of("pandas", frame):
+        raise TypeError(f"expected a pandas or polars DataFrame or a path, not {type(frame).__name__}")
+    import pyarrow as pa
+
+    def convert(values: Any) -> Any:
+        try:
+            return pa.array(values, from_pandas=True)
+        except (pa.ArrowException, TypeError, OverflowError):
+            # pandas lets one column hold both numbers and text.
+            return pa.array(values.astype("string"), from_pandas=True)
+
+    # Whole columns, so that every batch has the same types. Numbers and Arrow-backed text are not copied.
+    table = pa.table([convert(values) for _, values in frame.items()], names=[str(name) for name in frame.columns])
+    return lambda start, rows: table.slice(start, rows)
+
+
+def _frame_pieces(batch: Callable[[int, int], Any], rows: int, columns: int) -> Iterator[tuple[bytes, Step]]:
+    import pyarrow as pa
+
+    sink, stride = io.BytesIO(), max(1024, BATCH_CELLS // max(columns, 1))
+
+    def drain(done: int) -> tuple[bytes, Step]:
+        piece = sink.getvalue()
+        sink.seek(0)
+        sink.truncate()
+        return piece, Step("upload", done, rows, f"{done:,} of {rows:,} rows")
+
+    with pa.ipc.new_stream(sink, batch(0, 0).schema) as writer:
+        for start in range(0, rows, stride):
+            writer.write_table(batch(start, stride))
+            yield drain(min(start + stride, rows))
+    yield drain(rows)
