@@ -73,7 +73,7 @@ class Call:
             except (ValueError, RecursionError):
                 # Python's clients write a bare NaN, which only the slower parser takes.
                 return msgspec.convert(self.parse_json(data), kind)
-        except msgspec.ValidationError as error:
+        except (msgspec.ValidationError, UnicodeError) as error:
             raise InvalidInput(f"The body is not a request of this protocol: {error}.") from None
 
     def parse_json(self, data: bytes) -> Any:

@@ -10,7 +10,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lossforge.serving import native
 from lossforge.serving.cache import ScorerCache
-from lossforge.serving.online import Codec, Online
+from lossforge.serving.online import SMALL_BYTES, Codec, Online
 from lossforge.serving.routes import PREDICT
 from lossforge.serving.schemas import PredictQuery
 from lossforge.serving.v2.infer import infer
@@ -21,7 +21,6 @@ from lossforge.web.errors import error_response
 
 Guard = Callable[[Scope], Awaitable[None]]
 _ROUTE = re.compile(r"/v1/models/([^/]+)/predict|/v2/models/([^/]+)(?:/versions/([^/]+))?/infer").fullmatch
-_SMALL_BODY = 2**16
 
 
 class FastPath:
@@ -29,7 +28,7 @@ class FastPath:
 
     def __init__(self, app: ASGIApp, cache: ScorerCache, settings: Settings, guard: Guard) -> None:
         self.app, self._online, self._guard = app, Online(cache, settings), guard
-        self._small = min(_SMALL_BODY, settings.limits.online_bytes)
+        self._small = min(SMALL_BYTES, settings.limits.online_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         route = _match(scope["path"], scope["query_string"]) if scope.get("method") == "POST" else None

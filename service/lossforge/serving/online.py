@@ -13,13 +13,14 @@ from lossforge.settings import Settings
 from lossforge.web.bodies import read_body
 
 Codec = Callable[[Call], Reply]
+SMALL_BYTES = 2**16
 
 
 class Online:
     def __init__(self, cache: ScorerCache, settings: Settings) -> None:
         self.cache, self.limits = cache, settings.limits.online()
-        # Not the shared pool, which uploads and batches can fill. Spare threads let small requests pass large ones.
-        self._threads = ThreadPoolExecutor(settings.threads + 3, "online")
+        # Not the shared pool, which uploads can fill; and two, so that small requests never queue behind large ones.
+        self._small, self._large = (ThreadPoolExecutor(settings.threads + 1, "online") for _ in range(2))
 
     async def answer(self, codec: Codec, ref: str, body: bytes, headers: dict[bytes, bytes]) -> Reply:
         served = await self.cache.get(ref)
@@ -27,8 +28,9 @@ class Online:
             return codec(Call(served, body, headers, self.limits, True))
         except NeedsThread:
             pass
+        threads = self._small if len(body) < SMALL_BYTES else self._large
         return await asyncio.get_running_loop().run_in_executor(
-            self._threads, lambda: codec(Call(served, body, headers, self.limits, False))
+            threads, lambda: codec(Call(served, body, headers, self.limits, False))
         )
 
     async def respond(self, codec: Codec, ref: str, request: Request) -> Response:

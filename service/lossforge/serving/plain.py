@@ -23,7 +23,7 @@ from lossforge.tables import Notes, level_key, missing_numbers, name_key
 LARGEST = 3e38
 LONGEST = 200
 UNSEEN = -1.0
-_ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d:\d\d)?", re.ASCII).fullmatch
+_ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d:\d\dZ?)?", re.ASCII).fullmatch
 _pack = msgspec.msgpack.Encoder().encode
 
 
@@ -124,7 +124,7 @@ def _in_range(cells: Floats) -> Floats:
 def numbers_of(values: list[Any]) -> Floats:
     try:
         return as_floats(msgspec.convert(values, list[float | None]), len(values))
-    except (msgspec.ValidationError, OverflowError) as error:
+    except (ValueError, OverflowError) as error:
         raise NotPlain from error
 
 

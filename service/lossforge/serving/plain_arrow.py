@@ -52,6 +52,7 @@ def _matrix(batch: Any) -> Array:
 
 def _values(kind: int, column: Any) -> Array | list[Any]:
     # Whole numbers with gaps would become floats in an array, and they may be codes.
-    as_list = kind in _TEXTS or (column.null_count and pa.types.is_integer(column.type))
-    values: Array | list[Any] = column.to_pylist() if as_list else column.to_numpy(zero_copy_only=False)
-    return values
+    if column.null_count and pa.types.is_integer(column.type):
+        return list(column.to_pylist())
+    values: Array = column.to_numpy(zero_copy_only=False)
+    return values.tolist() if kind in _TEXTS else values

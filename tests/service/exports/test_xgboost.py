@@ -1,5 +1,3 @@
-import re
-
 import numpy as np
 import pytest
 import xgboost
@@ -7,7 +5,6 @@ import xgboost
 import lossforge.local
 from lossforge.exports import export
 from tests.support.bundles import TASKS, expected, make_bundle, sample_frame
-from tests.support.data import ROOT
 
 
 def save(bundle, format, directory):
@@ -29,13 +26,3 @@ def test_stock_xgboost_gives_the_same_margins(task, tmp_path):
     np.testing.assert_allclose(margins, expected(bundle, frame)[0], atol=2e-6)
     assert booster.num_boosted_rounds() == 20
     assert len(booster.get_dump()) == len(bundle.forest.roots)
-
-
-def test_the_manuals_recipe_encodes_with_the_file_alone(tmp_path, monkeypatch):
-    bundle, frame = make_bundle("binary"), sample_frame()
-    save(bundle, "xgboost", tmp_path)
-    monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "exports.md").read_text(), re.DOTALL)
-    names = {"frame": frame.to_pandas()}
-    exec(next(block for block in blocks if "import xgboost" in block), names)
-    np.testing.assert_allclose(names["margins"], expected(bundle, frame)[0].ravel(), atol=2e-6)

@@ -6,8 +6,9 @@ import subprocess
 import numpy as np
 import pytest
 
-from tests.support.bundles import sample_frame
+from tests.support.bundles import make_bundle, sample_frame
 from tests.support.data import ROOT
+from tests.support.service import ok
 
 PYTHON = ROOT / ".venv-clients" / "bin" / "python"
 MIXED, NUMERIC = ("age", "Stamp", "region", "band", "signed"), ("age", "Stamp", "owner")
@@ -15,31 +16,16 @@ MIXED, NUMERIC = ("age", "Stamp", "region", "band", "signed"), ("age", "Stamp", 
 pytestmark = pytest.mark.skipif(not PYTHON.exists(), reason="needs program .venv-clients/bin/python")
 
 
-@pytest.mark.parametrize(
-    ("name", "task", "columns"),
-    [
-        ("triton", "multiclass", MIXED),
-        ("triton", "binary", NUMERIC),
-        ("kserve", "multiclass", MIXED),
-        ("sagemaker", "multiclass", MIXED),
-        ("mlflow", "binary", MIXED),
-    ],
-)
-def test_client(serve, tmp_path, name, task, columns):
-    v2 = name in ("triton", "kserve")
-    _, client = serve(task, columns, dialect=None if v2 else name, key="secret" if v2 else None)
+def check_client(name, http, model, key, columns, home):
     table = sample_frame(25).select(columns).to_dict(as_series=False)
-    headers = {"authorization": "Bearer secret"}
-    native = client.post("/v1/models/model/predict", json={"columns": table}, headers=headers).json()
-
+    headers = {"authorization": f"Bearer {key}"}
+    native = ok(http.post(f"/v1/models/{model}/predict", json={"columns": table}, headers=headers))
     run = subprocess.run(
         [PYTHON, ROOT / "tests" / "clients" / "drive.py", name],
-        input=json.dumps(
-            {"address": client.base_url.netloc.decode(), "model": task, "key": "secret", "columns": table}
-        ),
+        input=json.dumps({"address": http.base_url.netloc.decode(), "model": model, "key": key, "columns": table}),
         # Nothing is inherited, so no client finds real credentials or a proxy, and none calls anything else.
         env={
-            "HOME": str(tmp_path),
+            "HOME": str(home),
             "AWS_EC2_METADATA_DISABLED": "true",
             "MLFLOW_DISABLE_TELEMETRY": "true",
             "DO_NOT_TRACK": "true",
@@ -52,5 +38,28 @@ def test_client(serve, tmp_path, name, task, columns):
     assert len(seen["answers"]) >= 2
     for way, (predictions, labels) in seen["answers"].items():
         assert (np.squeeze(predictions).tolist(), labels) == (native["predictions"], native["labels"]), way
-    assert seen["refusal"] == 422 if name == "sagemaker" else "'age'" in seen["refusal"]
-    assert not v2 or seen["ready"] == [True] * 3
+    return seen
+
+
+@pytest.mark.parametrize("name", ["triton", "kserve"])
+def test_v2_on_the_service(service, tmp_path, name):
+    ok(service.send(f"/v1/models/for-{name}/versions", make_bundle("multiclass", MIXED).to_bytes()))
+    seen = check_client(name, service.http, f"for-{name}", service.key, MIXED, tmp_path)
+    assert seen["ready"] == [True] * 3
+    assert "'age'" in seen["refusal"]
+
+
+@pytest.mark.parametrize("name", ["triton", "kserve"])
+def test_v2_on_the_bundle_server(serve, tmp_path, name):
+    _, http = serve("binary", NUMERIC, key="secret")
+    assert check_client(name, http, "binary", "secret", NUMERIC, tmp_path)["ready"] == [True] * 3
+
+
+def test_sagemaker(serve, tmp_path):
+    _, http = serve("multiclass", MIXED, dialect="sagemaker")
+    assert check_client("sagemaker", http, "model", None, MIXED, tmp_path)["refusal"] == 422
+
+
+def test_mlflow(serve, tmp_path):
+    _, http = serve("binary", MIXED, dialect="mlflow")
+    assert "'age'" in check_client("mlflow", http, "model", None, MIXED, tmp_path)["refusal"]

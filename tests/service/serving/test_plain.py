@@ -2,6 +2,7 @@
 
 import io
 import json
+from datetime import datetime
 from functools import cache
 
 import numpy as np
@@ -28,7 +29,11 @@ USUAL = {
     "owner": st.sampled_from([0, 1, True, False, 1.0]),
     "region": st.sampled_from([*REGIONS, " NORTH ", "ÎLE D'YEU", "7", "NA", "", "elsewhere", " Elsewhere"]),
     "band": st.sampled_from([1, 2.0, "10", "010", -2.5, "1.0", "1e1", "3"]),
-    "signed": st.datetimes().map(lambda at: at.isoformat()[:19]) | st.dates().map(str),
+    "signed": st.builds(
+        format,
+        st.datetimes(datetime(1890, 1, 1), datetime(2110, 1, 1)),
+        st.sampled_from(["%F", "%FT%T", "%F %T", "%FT%TZ", "%FT%T+02:00"]),
+    ),
     "note": texts | numbers,
 }
 anything = st.one_of(numbers, st.floats(), texts, st.booleans(), st.sampled_from([10**30, [], "2024-02-30", 7, "inf"]))

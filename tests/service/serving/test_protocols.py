@@ -63,6 +63,7 @@ def sized(size, **options):
         ([tensor(shape=(2**31, 0), data=[])], b"", "age"),
         ([tensor(datatype="FP8", data=[1, 2])], b"", "FP64"),
         ([tensor(data=["old", 2])], b"", "age"),
+        ([tensor(data=["\ud800", 2])], b"", ""),
         ([tensor()], b"", "data"),
         ([tensor("age", [1], data=[1])], b"", "owner"),
         ([tensor("age", [1], data=[1])] * 2, b"", "twice"),
@@ -85,7 +86,7 @@ def test_other_bad_requests(serve):
     inputs = [tensor(data=[1, 1])]
     assert "prediction" in client.post(INFER, json={"inputs": inputs, "outputs": [{"name": "y"}]}).json()["error"]
     assert [post_binary(client, inputs, b"", length).status_code for length in ("-1", "x", "9999")] == [422] * 3
-    for body in (b"", b"[]", b"{", b"\xff", b'{"inputs": [{"name": "\\ud800"}]}', b'{"x": ' + b"[" * 100_000):
+    for body in (b"", b"[]", b"{", b"\xff", b'{"\\ud800": 1}', b'{"x": ' + b"[" * 100_000):
         assert client.post(INFER, content=body).status_code in (413, 422)
     assert client.post(INFER, content=b"{}", headers={"content-encoding": "gzip"}).status_code == 422
     for answer in (client.get("/v2/models/other/ready"), client.post("/v2/models/model/versions/2/infer")):

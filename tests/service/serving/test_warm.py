@@ -11,7 +11,7 @@ from lossforge.limits import Limits
 from lossforge.serving import Served, VersionKey, native, warm
 from lossforge.serving.call import Call
 from lossforge.serving.schemas import PredictQuery
-from tests.support.bundles import TASKS, make_bundle, sample_frame
+from support.bundles import TASKS, make_bundle, sample_frame
 
 def kernels():
     found = (each for each in gc.get_objects() if issubclass(type(each), Dispatcher))
@@ -32,5 +32,5 @@ assert warmed and kernels() == warmed, kernels() - warmed
 
 
 def test_no_request_needs_a_kernel_that_warming_left_out():
-    run = subprocess.run([sys.executable, "-c", PROGRAM], cwd=ROOT, capture_output=True, text=True)
+    run = subprocess.run([sys.executable, "-c", PROGRAM], cwd=ROOT / "tests", capture_output=True, text=True)
     assert run.returncode == 0, run.stderr

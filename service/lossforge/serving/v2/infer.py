@@ -57,7 +57,7 @@ def infer(call: Call) -> Reply:
 
     content: dict[str, Any] = {"model_name": call.served.name, "model_version": str(call.served.version)}
     if request.id is not None:
-        content["id"] = request.id
+        content["id"] = request.id.encode(errors="replace").decode()
     if warnings := call.notes.warnings():
         content["parameters"] = {"warnings": "\n".join(warnings)}
     head = encode(content | {"outputs": outputs})
