@@ -13,13 +13,15 @@ from sklearn import metrics as sk
 from lossforge.bundle import Bundle
 from lossforge.errors import InvalidInput
 from lossforge.reporting import render_html
-from lossforge.schemas.specs import EvaluateSpec
+from lossforge.schemas.specs import EvaluateSpec, TrainSpec
 from lossforge.scoring import Predictor
 from lossforge.scoring.explain import Explainer
 from lossforge.tables import Notes
-from lossforge_workers.modelling import evaluate_model, measure_drift
+from lossforge_workers.modelling import build_model, evaluate_model, measure_drift
+from lossforge_workers.monitor import Monitor
 from tests.support.data import shared_file
-from tests.support.trained import build, store
+from tests.support.trained import build
+from tests.support.training import store
 
 QUICK = {"rounds": 30, "learning_rate": 0.3, "max_depth": 3}
 
@@ -42,11 +44,11 @@ def evaluated(bundle, table, **more):
     return evaluate_model(bundle, table, EvaluateSpec(kind="evaluate", model="m", dataset="d", **more))
 
 
-def test_figures_and_threshold_are_those_of_the_served_model(tmp_path):
+def test_figures_and_threshold_are_those_of_the_served_model():
     later = loans(800, seed=1)
-    held_out = store(tmp_path, later)
+    held_out = store(later)
     spec = {"threshold": {"recall": 0.9}, "segments": ["region", "debt"], "booster": QUICK}
-    bundle = build(store(tmp_path, loans()), "bad", "focal", held_out=held_out, **spec)
+    bundle = build(store(loans()), "bad", "focal", held_out=held_out, **spec)
     bundle = Bundle.from_bytes(bundle.to_bytes())
     report, y = bundle.report, later["bad"].to_numpy()
     probability, labels = served(bundle, held_out)
@@ -68,7 +70,7 @@ def test_figures_and_threshold_are_those_of_the_served_model(tmp_path):
     assert evaluated(bundle, held_out)["metrics"] == approx(report["metrics"])
 
 
-def test_segments_take_in_missing_values_dates_and_many_categories(tmp_path):
+def test_segments_take_in_missing_values_dates_and_many_categories():
     index = np.arange(1500)
     table = loans().with_columns(
         shop=pl.Series([f"shop {i % 70}" if i % 11 else None for i in index]),
@@ -77,19 +79,17 @@ def test_segments_take_in_missing_values_dates_and_many_categories(tmp_path):
     )
     names = ["shop", "term", "day"]
     spec = {"segments": names, "columns": {"ignore": names}, "validation": None, "booster": QUICK}
-    shop, term, day = (
-        each["bands"] for each in build(store(tmp_path, table), "bad", "logistic", **spec).report["segments"]
-    )
+    shop, term, day = (each["bands"] for each in build(store(table), "bad", "logistic", **spec).report["segments"])
     assert [band["label"] for band in shop[50:]] == ["(other)", "(missing)"]
     assert shop[-1]["count"] == table["shop"].null_count() and sum(band["count"] for band in shop) == 1500
     assert [(band["label"], band["count"]) for band in term] == [("12", 500), ("36", 500), ("(missing)", 500)]
     assert (day[0]["label"], day[0]["count"]) == ("≤ 2024-01-10", 150)
 
 
-def test_compare_tells_a_loss_that_helps_from_one_that_does_not(tmp_path):
+def test_compare_tells_a_loss_that_helps_from_one_that_does_not():
     random = np.random.default_rng(0)
     x = random.uniform(1, 5, 2000)
-    table = store(tmp_path, {"x": x, "y": 10 * x + random.normal(0, 5, 2000)})
+    table = store({"x": x, "y": 10 * x + random.normal(0, 5, 2000)})
     late = build(table, "y", "asymmetric_squared", compare=True, booster=QUICK).report["comparison"]
     assert late["helped"] and late["differences"]["mae"]["outcome"] == "worse" and "worse on mae" in late["verdict"]
     assert late["differences"]["share_late"]["high"] < 0
@@ -97,9 +97,9 @@ def test_compare_tells_a_loss_that_helps_from_one_that_does_not(tmp_path):
     assert not same["helped"] and "did not help" in same["verdict"]
 
 
-def test_importance_is_the_mean_size_of_the_explanations(tmp_path):
+def test_importance_is_the_mean_size_of_the_explanations():
     frame = loans().with_columns(weight=pl.Series(1.0 + np.arange(1500) % 3))
-    table = store(tmp_path, frame)
+    table = store(frame)
     bundle = build(table, "bad", "logistic", validation=None, booster=QUICK, columns={"weight": "weight"})
     predictor = Predictor(bundle)
     contributions = Explainer(predictor).contributions(predictor.cells(table.read(predictor.fields), Notes()))
@@ -115,7 +115,7 @@ def leaks(table, target, loss, **spec):
     return {leak["feature"] for leak in bundle.report["leaks"]}
 
 
-def test_a_copy_of_the_target_is_found_but_not_an_id_or_a_constant_in_a_sorted_file(tmp_path):
+def test_a_copy_of_the_target_is_found_but_not_an_id_or_a_constant_in_a_sorted_file():
     frame = (
         loans()
         .sort("bad")
@@ -125,7 +125,7 @@ def test_a_copy_of_the_target_is_found_but_not_an_id_or_a_constant_in_a_sorted_f
             branch=pl.Series(np.arange(1500) == 7).cast(int),
         )
     )
-    assert leaks(store(tmp_path, frame), "bad", "logistic") == {"status"}
+    assert leaks(store(frame), "bad", "logistic") == {"status"}
 
 
 @pytest.mark.parametrize(
@@ -138,8 +138,8 @@ def test_a_copy_of_the_target_is_found_but_not_an_id_or_a_constant_in_a_sorted_f
         ("california_housing.csv.gz", "median_house_value", "squared", [], set()),
     ],
 )
-def test_leaks_in_real_tables(tmp_path, file, target, loss, ignore, expected):
-    assert leaks(store(tmp_path, shared_file(f"data/{file}")), target, loss, columns={"ignore": ignore}) == expected
+def test_leaks_in_real_tables(file, target, loss, ignore, expected):
+    assert leaks(store(shared_file(f"data/{file}")), target, loss, columns={"ignore": ignore}) == expected
 
 
 def psi(before, now):
@@ -147,19 +147,18 @@ def psi(before, now):
     return ((now - before) * np.log(now / before)).sum()
 
 
-def test_drift_needs_neither_labels_nor_the_training_data(tmp_path):
-    (gone := tmp_path / "training").mkdir()
+def test_drift_needs_neither_labels_nor_the_training_data():
     before = loans()
-    table = store(gone, before)
+    table = store(before)
     bundle = build(table, "bad", "logistic", booster=QUICK)
     scores_before, _ = served(bundle, table)
-    shutil.rmtree(gone)
+    shutil.rmtree(table.directory)
     bundle = Bundle.from_bytes(bundle.to_bytes())
 
-    same = measure_drift(bundle, store(tmp_path, before))
+    same = measure_drift(bundle, store(before))
     assert [shift["psi"] for shift in (same["score"], *same["features"])] == approx([0] * 4)
     now = loans(seed=1).drop("bad").with_columns(pl.col("debt") + 1, pl.col("region").replace("west", "east"))
-    found = measure_drift(bundle, current := store(tmp_path, now))
+    found = measure_drift(bundle, current := store(now))
     features = {shift["name"]: shift for shift in found["features"]}
     assert {name: shift["level"] for name, shift in features.items()} == {
         "debt": "large",
@@ -176,20 +175,43 @@ def test_drift_needs_neither_labels_nor_the_training_data(tmp_path):
     assert found["score"]["psi"] == approx(psi(counts(scores_before, edges), counts(served(bundle, current)[0], edges)))
     assert "east" in found["warnings"][0] and "'debt'" in found["warnings"][-1]
     with pytest.raises(InvalidInput, match="debt"):
-        measure_drift(bundle, store(tmp_path, now.drop("debt")))
+        measure_drift(bundle, store(now.drop("debt")))
 
 
-def test_drift_sees_a_change_beside_a_dominant_value(tmp_path):
+def test_drift_sees_a_change_beside_a_dominant_value():
     index = np.arange(1500)
-    bundle = build(
-        store(tmp_path, loans().with_columns(paid=pl.Series(np.where(index % 20, 1, 0.5)))), "bad", "logistic"
-    )
-    found = measure_drift(bundle, store(tmp_path, loans().with_columns(paid=pl.Series(np.where(index % 2, 1, 0.5)))))
+    bundle = build(store(loans().with_columns(paid=pl.Series(np.where(index % 20, 1, 0.5)))), "bad", "logistic")
+    found = measure_drift(bundle, store(loans().with_columns(paid=pl.Series(np.where(index % 2, 1, 0.5)))))
     assert (found["features"][0]["name"], found["features"][0]["level"]) == ("paid", "large")
 
 
-def test_evaluating_on_the_training_data_says_so(tmp_path):
-    table = store(tmp_path, loans())
+def test_an_overfitted_model_does_not_cry_drift():
+    random = np.random.default_rng(0)
+    frame = pl.DataFrame(random.normal(size=(3000, 20)))
+    frame = frame.with_columns(y=(pl.sum_horizontal(pl.all()) > 0).cast(int))
+    bundle = build(store(frame[:800]), "y", "logistic", booster={"rounds": 40, "learning_rate": 0.2, "max_depth": 6})
+    score = measure_drift(bundle, store(frame[800:]))["score"]
+    assert score["psi"] > 0.25 and score["level"] == "stable"
+
+
+def test_a_drift_reference_that_does_not_fit_is_refused():
+    table = store(loans())
+    bundle = build(table, "bad", "logistic", booster=QUICK)
+    bundle.report["drift_reference"]["features"].pop()
+    assert evaluated(bundle, table)["drift"] is None
+    with pytest.raises(InvalidInput, match="no drift reference"):
+        measure_drift(bundle, table)
+
+
+def test_the_resolved_spec_gives_the_same_report():
+    table = store(loans())
+    first = build(table, "bad", "focal", compare=True, threshold={"approval_rate": 0.8}, booster=QUICK).report
+    again = build_model(TrainSpec(**first["spec"]), table, None, Monitor(), "test").report
+    assert again | {"provenance": None} == first | {"provenance": None}
+
+
+def test_evaluating_on_the_training_data_says_so():
+    table = store(loans())
     result = evaluated(build(table, "bad", "logistic", booster=QUICK), table, segments=["region"])
     assert "trained on this data set" in result["warnings"][-1]
     assert result["drift"]["score"]["level"] == "stable" and result["segments"][0]["column"] == "region"
@@ -219,7 +241,7 @@ def awkward_jobs():
     yield "one quantile", {"x": x, "y": amount}, "quantile", {"params": {"level": 0.9}, "compare": True}
     yield "tuned", {"x": x, "y": flag}, "focal", {"tune": {"trials": 3, "params": {"gamma": [0, 3]}}, "compare": True}
     yield "huge", {"x": x, "y": 1e25 * amount}, "gamma", {}
-    yield "empty segment", {"x": x, "y": x, "z": [None] * 200}, "huber", {"segments": ["z"]}
+    yield "empty segment", {"x": x, "y": x, "z": np.full(200, np.nan)}, "huber", {"segments": ["z"]}
     yield "wide", {f"x{i}": random.random(200) for i in range(499)} | {"x": x, "y": flag}, "logistic", {}
     yield "sparse", sparse, "logistic", {"segments": ["f1"], "compare": True}
 
@@ -227,8 +249,9 @@ def awkward_jobs():
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize(("content", "loss", "spec"), [pytest.param(*job, id=name) for name, *job in awkward_jobs()])
 def test_awkward_jobs_give_whole_reports(tmp_path, content, loss, spec):
-    libsvm = isinstance(content, bytes)
-    table = store(tmp_path, content, "table.libsvm" if libsvm else "table.csv")
+    if libsvm := isinstance(content, bytes):
+        (tmp_path / "table.libsvm").write_bytes(content)
+    table = store(tmp_path / "table.libsvm" if libsvm else content)
     bundle = build(table, "label" if libsvm else "y", loss, **{"booster": QUICK, "segments": ["x"]} | spec)
     report = Bundle.from_bytes(bundle.to_bytes()).report
     for result in (report, evaluated(bundle, table)):

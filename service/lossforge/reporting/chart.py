@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeGuard
 
 WIDTH, HEIGHT = 380, 260
 LEFT, RIGHT, TOP, BOTTOM = 58, 364, 10, 218
@@ -16,14 +16,15 @@ class Scale:
     """Maps the range of `values`, widened to round numbers, onto pixels from `start` to `end`."""
 
     def __init__(self, values: Iterable[float | None], start: float, end: float, whole: bool = False) -> None:
-        known = [value for value in values if _drawable(value) and value is not None]
+        known = [value for value in values if _drawable(value)]
         low, high = min(known, default=0.0), max(known, default=1.0)
         if high - low <= max(1e-9 * abs(high), 1 / LARGEST):
             room = max(abs(high) / 10, 0.1)
             low, high = low - room, high + room
         power = 10.0 ** math.floor(math.log10((high - low) / 6))
         self.step = next(power * factor for factor in (1, 2, 5, 10, 20) if (high - low) / (power * factor) <= 6.5)
-        self.step = max(self.step, 1) if whole else self.step
+        if whole:
+            self.step = 1 if high - low < 10 else self.step
         self._first, self._last = math.floor(low / self.step + 1e-6), math.ceil(high / self.step - 1e-6)
         self.start, self.end = start, end
 
@@ -40,7 +41,7 @@ class Scale:
         return list(zip(map(self, values), texts, strict=True))
 
 
-def _drawable(value: float | None) -> bool:
+def _drawable(value: float | None) -> TypeGuard[float]:
     return value is not None and abs(value) < LARGEST
 
 
@@ -72,19 +73,19 @@ class Chart:
     frame: tuple[int, ...] = field(default=(WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM), init=False)
 
     def __post_init__(self) -> None:
-        points = [point for series in self.series for point in _data_points(series)]
+        points = [point for series in self.series for point in self._data_points(series)]
         floor = [0.0] if any(series.mark == "bars" for series in self.series) else []
         self.x = Scale((point.x for point in points), LEFT, RIGHT, self.whole_x)
         self.y = Scale([*floor, *(end for point in points for end in (point.low, point.high))], BOTTOM, TOP)
 
     def points(self, series: Series) -> list[Point]:
-        return [Point(self.x(point.x), *map(self.y, point[1:])) for point in _data_points(series)]
+        return [Point(self.x(point.x), *map(self.y, point[1:])) for point in self._data_points(series)]
 
-
-def _data_points(series: Series) -> list[Point]:
-    points = []
-    for x, y, margin in zip(series.x, series.y, series.margin or [0] * len(series.x), strict=False):
-        if x is not None and y is not None and _drawable(x) and _drawable(y):
-            reach = margin if margin is not None and _drawable(margin) else 0
-            points.append(Point(x, y, y - reach, y + reach))
-    return points
+    def _data_points(self, series: Series) -> list[Point]:
+        least, most = (0, 1) if "y" in self.shares else (-LARGEST, LARGEST)
+        points = []
+        for x, y, margin in zip(series.x, series.y, series.margin or [0] * len(series.x), strict=False):
+            if _drawable(x) and _drawable(y):
+                reach = margin if _drawable(margin) else 0
+                points.append(Point(x, y, max(y - reach, least), min(y + reach, most)))
+        return points

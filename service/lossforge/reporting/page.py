@@ -37,5 +37,6 @@ def render_html(name: str, version: int, bundle: Bundle) -> str:
         report = Report.model_validate(bundle.report)
     except ValidationError:
         report = None  # a bundle can be written without one, and its card is still worth showing
-    spec = json.dumps(bundle.card.spec, indent=2, ensure_ascii=False)
+    lines = (json.dumps({key: value}, ensure_ascii=False)[1:-1] for key, value in bundle.card.spec.items())
+    spec = "{\n  " + ",\n  ".join(lines) + "\n}"
     return _template().render(name=name, version=version, card=bundle.card, report=report, spec=spec)

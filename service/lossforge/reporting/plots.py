@@ -88,7 +88,7 @@ def coverage(section: Quantiles) -> Chart:
 
 def learning(curves: Curves) -> list[Chart]:
     charts = []
-    for name in dict.fromkeys([*curves.validation, *curves.train]):
+    for name in list(dict.fromkeys([curves.metric, *curves.validation, *curves.train]))[:2]:
         sides = (("Training", curves.train.get(name), "other"), ("Validation", curves.validation.get(name), "model"))
         series = [_by_round(side, values, colour) for side, values, colour in sides if values]
         known = [value for each in series for value in each.y if value is not None]

@@ -1,9 +1,9 @@
 """The evidence about a model. Each section's `rows` says which rows its figures came from, and which model."""
 
 import math
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, model_validator
 
 from lossforge.schemas.base import Strict, Task
 from lossforge.schemas.models import Curves, Provenance
@@ -48,7 +48,9 @@ class Band(Strict):
     count: int
     size: Figure = Field(description="The sum of weight times exposure.")
     actual: Figure
-    standard_error: Figure = Field(description="Of `actual`.")
+    standard_error: Figure = Field(
+        description="Of `actual`. Null where the rows are all alike, and so say nothing of it."
+    )
     expected: Figure
     actual_to_expected: Figure
 
@@ -149,7 +151,6 @@ class FeatureImportance(Strict):
 
 
 class Importance(Section):
-    method: Literal["treeshap", "gain"]
     features: list[FeatureImportance]
 
 
@@ -166,12 +167,20 @@ class Histogram(Strict):
     edges: list[float] = []
     levels: list[str] = []
     shares: list[float]
+    held_out_shares: list[float] | None = None
 
 
 class DriftReference(Section):
     count: int = Field(gt=0)
     features: list[Histogram]
-    scores: list[Histogram] = Field(min_length=1)
+    scores: list[Histogram]
+
+    @model_validator(mode="after")
+    def _a_share_for_each_bin(self) -> Self:
+        for each in (*self.features, *self.scores):
+            if {len(each.shares), len(each.held_out_shares or each.shares)} != {len(each.edges) + len(each.levels) + 2}:
+                raise ValueError("a histogram has not one share for each bin")
+        return self
 
 
 class DriftBin(Strict):
@@ -183,6 +192,7 @@ class DriftBin(Strict):
 class Shift(Strict):
     name: str
     psi: float
+    held_out_psi: float | None = Field(description="For the score: against the held-out predictions.")
     noise: float = Field(description="The PSI that chance alone passes one time in a hundred.")
     level: Literal["stable", "moderate", "large"]
     bins: list[DriftBin]

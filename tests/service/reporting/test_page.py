@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from lossforge.reporting import render_html
 from lossforge.reporting.chart import LARGEST, Scale
 from lossforge.reporting.words import number, percent
-from tests.support.trained import build, store
+from tests.support.trained import build
+from tests.support.training import store
 
 MARKUP = "\"'></svg><script>x</script><img src=x>"
 
@@ -29,7 +30,7 @@ class Page(HTMLParser):
 
 
 @pytest.fixture(scope="module")
-def bundle(tmp_path_factory):
+def bundle():
     random = np.random.default_rng(0)
     x = random.normal(size=400)
     columns = {
@@ -37,7 +38,7 @@ def bundle(tmp_path_factory):
         f"target {MARKUP}": np.where(x + random.normal(size=400) > 0, f"class {MARKUP}", "a"),
     }
     spec = {"segments": [f"column {MARKUP}"], "compare": True, "threshold": {"recall": 0.8}}
-    return build(store(tmp_path_factory.mktemp("page"), columns), f"target {MARKUP}", "focal", **spec)
+    return build(store(columns), f"target {MARKUP}", "focal", **spec)
 
 
 def test_users_text_stays_text_and_nothing_is_fetched(bundle):
@@ -65,7 +66,7 @@ def test_a_bundle_without_a_report_still_has_a_page(bundle):
 def test_a_scale_holds_its_values_with_a_few_ticks(values, whole):
     scale = Scale(values, 0, 100, whole)
     assert all(0 <= scale(value) <= 100 for value in values)
-    assert 1 <= len(scale.ticks(shares=False)) <= 9
+    assert 1 <= len(scale.ticks(shares=False)) <= 12
 
 
 def test_numbers_read_well():

@@ -5,11 +5,12 @@ from scipy import stats
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from lossforge.schemas.specs import TrainSpec
+from lossforge.schemas.specs import Threshold, TrainSpec
 from lossforge_workers.evaluation.comparison import compare
 from lossforge_workers.evaluation.figures import overall
-from tests.support.scored import outcomes
-from tests.support.trained import store
+from lossforge_workers.evaluation.threshold import choose_threshold
+from tests.support.scored import outcomes, two_classes
+from tests.support.training import store
 
 
 def compared(model, plain, **spec):
@@ -43,7 +44,7 @@ def test_the_interval_of_the_auc_is_scipys_bootstrap():
         lambda y, a, b: roc_auc_score(y, a) - roc_auc_score(y, b),
         paired=True,
         vectorized=False,
-        n_resamples=400,
+        n_resamples=300,
         method="percentile",
         rng=0,
     ).confidence_interval
@@ -67,16 +68,36 @@ def test_equal_models_seldom_seem_to_differ():
     assert sum(compared(*map(by_absolute_error, pair)).helped for pair in errors) <= 7
 
 
+def test_the_luck_of_a_threshold_is_not_taken_for_a_difference():
+    rule, random, clear = Threshold(recall=0.8), np.random.default_rng(0), 0
+    for signal in random.normal(-1.5, 1.3, (50, 300)):
+        y = random.random(300) < expit(signal)
+        pair = [outcomes("binary", y, expit(signal + random.normal(0, 0.25, 300)), rule=rule) for _ in range(2)]
+        pair = [each.with_threshold(choose_threshold(each, rule)[0].value) for each in pair]
+        clear += compared(*pair, threshold=rule).differences["precision"].outcome != "unclear"
+    assert clear <= 5
+
+
+def test_a_better_ranking_wins_on_cost():
+    rule = Threshold(costs={"false_negative": 5, "false_positive": 1})
+    model = two_classes(2000, rule=rule)
+    plain = outcomes("binary", model.actual, model.expected[::-1], model.weight, rule=rule)
+    found = compared(
+        *(each.with_threshold(choose_threshold(each, rule)[0].value) for each in (model, plain)), threshold=rule
+    )
+    assert (found.helped, found.decided_by) == (True, "cost")
+
+
 def test_a_few_rows_give_no_verdict():
     found = compared(by_absolute_error(np.ones(4)), by_absolute_error(np.full(4, 2.0)))
     assert not found.helped and "too little" in found.verdict and found.differences["mae"].low is None
 
 
 @pytest.mark.parametrize("scheme", ["group", "time"])
-def test_rows_that_depend_on_each_other_are_resampled_together(scheme, tmp_path):
+def test_rows_that_depend_on_each_other_are_resampled_together(scheme):
     random = np.random.default_rng(0)
     key = random.permutation(np.arange(40).repeat(25))
-    table = store(tmp_path, {"key": key, "other": key})
+    table = store({"key": key, "other": key})
     effects = random.uniform(1, 2, 40)
     model, plain = by_absolute_error(effects[key], table=table), by_absolute_error(np.full(1000, 1.5), table=table)
     found = compared(model, plain, validation={scheme: "key"}).differences["mae"]

@@ -84,6 +84,8 @@ def test_delivery_metrics_by_hand():
     for found in (figures.overall(rows), grouped):
         assert {name: found[name] for name in expected} == approx(expected)
     assert figures.residuals(rows).percentiles["50"] == -1
+    errors = figures.residuals(rows)
+    assert sum(share for low, share in zip(errors.edges, errors.shares, strict=False) if low >= 0) == approx(0.3)
 
 
 @pytest.mark.parametrize("power", [1.0, 1.4, 2.0])

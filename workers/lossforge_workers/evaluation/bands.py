@@ -22,7 +22,7 @@ def band_fields(outcomes: Outcomes, group: Indices, labels: list[str], **more: F
         "count": count,
         "size": size,
         "actual": actual,
-        "standard_error": np.sqrt(scatter * count / (count - 1)) / size,
+        "standard_error": np.where(scatter > 0, np.sqrt(scatter * count / (count - 1)) / size, np.nan),
         "expected": expected,
         "actual_to_expected": np.where(expected > 0, actual / expected, np.nan),
         **more,

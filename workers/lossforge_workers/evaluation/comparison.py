@@ -14,6 +14,7 @@ from lossforge_workers.evaluation.figures import headline, overall
 from lossforge_workers.evaluation.outcomes import Outcomes
 from lossforge_workers.evaluation.segments import read_column
 from lossforge_workers.evaluation.tally import metrics_of, tally
+from lossforge_workers.evaluation.threshold import with_own_thresholds
 
 RESAMPLES = 1000
 MOST_UNITS = 500
@@ -83,8 +84,9 @@ def _units(outcomes: Outcomes, spec: TrainSpec, random: np.random.Generator) -> 
 
 
 def _resample(outcomes: Outcomes, units: Units, draws: Floats) -> dict[str, Floats]:
-    sums = tally(outcomes, units.of_row, units.total, MOST_LEVELS)
-    return metrics_of({name: draws @ values for name, values in sums.items()}, outcomes)
+    sums = {name: draws @ values for name, values in tally(outcomes, units.of_row, units.total, MOST_LEVELS).items()}
+    # The luck of the threshold is part of the luck of the sample. Held fixed, it would pass for a real difference.
+    return metrics_of(with_own_thresholds(sums, outcomes.rule) if outcomes.rule else sums, outcomes)
 
 
 def _difference(name: str, model: float | None, plain: float | None, resampled: Floats, units: Units) -> Difference:

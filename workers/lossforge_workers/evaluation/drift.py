@@ -13,6 +13,7 @@ from lossforge.schemas.report import Drift, DriftBin, DriftReference, Histogram,
 from lossforge.scoring import Predictor
 from lossforge.tables import Notes, StoredTable
 from lossforge_workers.evaluation.binning import OTHER, choose_edges, place, range_labels
+from lossforge_workers.evaluation.scored import Scored
 
 MOST_LEVELS = 20
 SMALLEST_SHARE = 1e-4  # stands in for an empty bin, whose logarithm would be infinite
@@ -20,7 +21,7 @@ MODERATE, LARGE = 0.1, 0.25
 UNKNOWN = "(missing or unseen)"
 
 
-def drift_reference(predictor: Predictor, cells: Floats, rows: str) -> DriftReference:
+def drift_reference(predictor: Predictor, cells: Floats, rows: str, held_out: Scored | None) -> DriftReference:
     """Shares by bin. They travel in the bundle, so drift needs no training data."""
     histograms = []
     for name, levels, values in _series(predictor, cells):
@@ -33,14 +34,24 @@ def drift_reference(predictor: Predictor, cells: Floats, rows: str) -> DriftRefe
         histogram.shares = (_count(histogram, levels, values) / len(values)).tolist()
         histograms.append(histogram)
     width = len(predictor.fields)
+    # A model is surer of its training rows than of any others, which on a small table would pass for drift.
+    if held_out and not predictor.bundle.card.offset:
+        scores = held_out.prediction if held_out.exposure is None else held_out.prediction / held_out.exposure[:, None]
+        for histogram, values in zip(histograms[width:], scores.T, strict=True):
+            histogram.held_out_shares = (_count(histogram, [], values) / len(values)).tolist()
     return DriftReference(rows=rows, count=cells.shape[1], features=histograms[:width], scores=histograms[width:])
 
 
 def stored_reference(bundle: Bundle) -> DriftReference | None:
+    """None if the bundle, which may have been imported, holds none that fits its model."""
     try:
-        return DriftReference.model_validate(bundle.report.get("drift_reference"))
+        reference = DriftReference.model_validate(bundle.report.get("drift_reference"))
     except ValidationError:
         return None
+    card = bundle.card
+    names = [field.name for field in (*card.features, card.exposure, card.offset) if field]
+    fits = [each.name for each in reference.features] == names and len(reference.scores) == bundle.forest.outputs
+    return reference if fits else None
 
 
 def drift(predictor: Predictor, reference: DriftReference, table: StoredTable) -> Drift:
@@ -62,7 +73,7 @@ def drift(predictor: Predictor, reference: DriftReference, table: StoredTable) -
         for histogram, count in zip(histograms, counts, strict=True)
     ]
     width = len(reference.features)
-    score = max(shifts[width:], key=lambda shift: shift.psi)
+    score = max(shifts[width:], key=lambda shift: (shift.level == "large", shift.level == "moderate", shift.psi))
     features = sorted(shifts[:width], key=lambda shift: -shift.psi)
     return Drift(
         rows=f"all {rows:,} rows of the data set",
@@ -88,19 +99,25 @@ def _series(predictor: Predictor, cells: Floats) -> Iterator[tuple[str, list[str
 
 
 def _count(histogram: Histogram, levels: list[str], values: Floats) -> Floats:
-    if not levels:
+    if levels:
+        shown = {level: index for index, level in enumerate(histogram.levels)}
+        bin_of_code = np.array([*(shown.get(level, len(shown)) for level in levels), len(shown) + 1])
+        bins = bin_of_code[np.nan_to_num(values, nan=len(levels)).astype(np.intp)]
+    else:
         bins = place(values, np.array(histogram.edges))
-        return np.bincount(bins, minlength=len(histogram.edges) + 2).astype(np.float64)
-    shown = {level: index for index, level in enumerate(histogram.levels)}
-    bin_of_code = np.array([*(shown.get(level, len(shown)) for level in levels), len(shown) + 1])
-    bins = bin_of_code[np.nan_to_num(values, nan=len(levels)).astype(np.intp)]
-    return np.bincount(bins, minlength=len(shown) + 2).astype(np.float64)
+    return np.bincount(bins, minlength=len(histogram.levels) + len(histogram.edges) + 2).astype(np.float64)
+
+
+def _psi(before: Floats, now: Floats) -> float:
+    before, now = np.maximum(before, SMALLEST_SHARE), np.maximum(now, SMALLEST_SHARE)
+    return float(((now - before) * np.log(now / before)).sum())
 
 
 def _shift(histogram: Histogram, reference_rows: int, count: Floats, dates: bool) -> Shift:
     before, now = np.array(histogram.shares), count / count.sum()
-    floored_before, floored_now = np.maximum(before, SMALLEST_SHARE), np.maximum(now, SMALLEST_SHARE)
-    psi = float(((floored_now - floored_before) * np.log(floored_now / floored_before)).sum())
+    psi = _psi(before, now)
+    held_out_psi = _psi(np.array(histogram.held_out_shares), now) if histogram.held_out_shares else None
+    nearest = psi if held_out_psi is None else min(psi, held_out_psi)
     used = np.flatnonzero(before + now)
     # Between two samples of one population, PSI is about chi-squared times this sum of reciprocals.
     noise = float(chdtri(max(len(used) - 1, 1), 0.01) * (1 / reference_rows + 1 / count.sum()))
@@ -108,8 +125,9 @@ def _shift(histogram: Histogram, reference_rows: int, count: Floats, dates: bool
     return Shift(
         name=histogram.name,
         psi=psi,
+        held_out_psi=held_out_psi,
         noise=noise,
-        level="stable" if psi < max(MODERATE, noise) else "moderate" if psi < LARGE else "large",
+        level="stable" if nearest < max(MODERATE, noise) else "moderate" if nearest < LARGE else "large",
         bins=[DriftBin(label=labels[index], training=before[index], current=now[index]) for index in used],
     )
 

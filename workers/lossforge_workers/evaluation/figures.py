@@ -39,7 +39,7 @@ def headline(outcomes: Outcomes) -> list[str]:
     if levels := outcomes.scored.quantiles:
         return ["pinball", "coverage", "interval_width" if len(levels) > 1 else "mean_late", "mae", "bias"]
     if outcomes.power is not None and outcomes.has_shares:
-        return ["deviance", "deviance_explained", "gini", "actual_to_expected", "mae"]
+        return ["deviance", "deviance_explained", "gini", "actual_to_expected"]
     return ["loss", "mae", "mape", "bias", "share_late", "r2"]
 
 
@@ -70,8 +70,11 @@ def confusion(outcomes: Outcomes, classes: list[str]) -> Confusion:
 def residuals(outcomes: Outcomes) -> Residuals:
     excess, weight = outcomes.actual - outcomes.expected, outcomes.weight
     points = np.percentile(excess, PERCENTILES, weights=outcomes.scored.weight, method="inverted_cdf")
-    edges = np.unique(np.linspace(points[0], points[-1], RESIDUAL_BINS + 1))
-    shares = np.histogram(excess, edges, weights=outcomes.scored.weight)[0] / weight.sum()
+    edges = shares = np.empty(0)
+    if (width := (points[-1] - points[0]) / RESIDUAL_BINS) > 0:
+        # Bins are (low, high] and meet at zero, so that none mixes early rows with late ones.
+        edges = (np.ceil(points[0] / width) - 1 + np.arange(RESIDUAL_BINS + 2)) * width
+        shares = sum_by(np.searchsorted(edges, excess), weight, len(edges) + 1)[1:-1] / weight.sum()
     return Residuals(
         rows=outcomes.scored.source,
         percentiles=dict(zip(map(str, PERCENTILES), points.tolist(), strict=True)),

@@ -11,7 +11,7 @@ from lossforge_workers.evaluation.outcomes import sum_by
 from lossforge_workers.evaluation.scored import Scored
 
 MOST_ROWS = 2000
-FEWEST_ROWS = 50
+FEWEST_ROWS = 256
 MOST_CONTRIBUTIONS = 2_000_000
 # In TreeSHAP's steps, which for one row are about the leaves times the depth.
 LEAST_BUDGET = 2e7
@@ -29,30 +29,27 @@ def gains(bundle: Bundle) -> Floats:
 
 
 def importance(predictor: Predictor, sample: Scored, cells: Floats) -> Importance:
-    """By TreeSHAP on as many rows as cost a small part of the training; by gain if that is too few to trust."""
+    """By TreeSHAP, on as many rows as cost a small part of the training."""
     bundle, available = predictor.bundle, cells.shape[1]
     features = bundle.card.features
-    gain, splits = gains(bundle), np.bincount(split_inputs(bundle), minlength=len(features))
     count = min(available, _affordable_rows(bundle, sample.table.profile.rows))
-    sizes = None
-    if count >= min(available, FEWEST_ROWS):
-        weight = np.ones(available) if sample.weight is None else sample.weight
-        if count < available:
-            # Drawing in proportion to weight spends no rows on those that hardly count.
-            picked = np.searchsorted(weight.cumsum(), np.sort(np.random.default_rng(0).random(count)) * weight.sum())
-            cells, weight = cells[:, picked], np.ones(count)
-        contributions = Explainer(predictor).contributions(cells)[:, : len(features)]
-        sizes = weight @ np.abs(contributions).mean(axis=2) / weight.sum()
-    basis = gain if sizes is None else sizes
-    share, gain_share = (values / (values.sum() or 1) for values in (basis, gain))
+    weight = np.ones(available) if sample.weight is None else sample.weight
+    if count < available:
+        random = np.random.default_rng(0)
+        # Drawing in proportion to weight spends no rows on those that hardly count.
+        picked = random.choice(available, count, replace=sample.weight is not None, p=weight / weight.sum())
+        cells, weight = cells[:, picked], np.ones(count)
+    contributions = Explainer(predictor).contributions(cells)[:, : len(features)]
+    sizes = weight @ np.abs(contributions).mean(axis=2) / weight.sum()
+    share, gain_share = (values / (values.sum() or 1) for values in (sizes, gains(bundle)))
+    splits = np.bincount(split_inputs(bundle), minlength=len(features))
     return Importance(
-        rows="every split of the served model" if sizes is None else f"{count:,} training rows, by the served model",
-        method="gain" if sizes is None else "treeshap",
+        rows=f"{'a random ' if count < available else ''}{count:,} training rows, explained by the served model",
         features=[
             FeatureImportance(
                 feature=features[index].name,
                 share=share[index],
-                mean_contribution=None if sizes is None else sizes[index],
+                mean_contribution=sizes[index],
                 gain_share=gain_share[index],
                 splits=int(splits[index]),
             )
@@ -67,4 +64,4 @@ def _affordable_rows(bundle: Bundle, training_rows: int) -> int:
     steps = float(leaves @ np.maximum(forest.depths, 1))
     budget = max(LEAST_BUDGET, BUDGET_PER_ROW_AND_TREE * training_rows * len(forest.roots))
     width = max(len(bundle.card.features), 1) * forest.outputs
-    return int(min(MOST_ROWS, budget / steps, MOST_CONTRIBUTIONS / width))
+    return int(min(MOST_ROWS, max(FEWEST_ROWS, budget / steps), max(MOST_CONTRIBUTIONS / width, 1)))

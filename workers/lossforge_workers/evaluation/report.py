@@ -99,6 +99,6 @@ def with_report(bundle: Bundle, spec: TrainSpec, evidence: Evidence) -> Bundle:
         tuning=Tuning(rows=TUNING_ROWS, **evidence.tuning) if evidence.tuning else None,
         provenance=card.provenance,
         spec=card.spec,
-        drift_reference=drift_reference(predictor, evidence.sample_cells, evidence.sample.source),
+        drift_reference=drift_reference(predictor, evidence.sample_cells, evidence.sample.source, evidence.held_out),
     )
     return replace(bundle, card=card, report=report.model_dump(mode="json"))

@@ -2,54 +2,80 @@
 
 import numpy as np
 
+from lossforge.arrays import Floats
 from lossforge.errors import InvalidInput
 from lossforge.schemas.report import ChosenThreshold
 from lossforge.schemas.specs import Threshold
 from lossforge_workers.evaluation.curves import running_totals
 from lossforge_workers.evaluation.outcomes import Outcomes
+from lossforge_workers.evaluation.tally import Sums
 
 APPROVAL_TOLERANCE = 0.02
 ROUNDING = 1e-9
 
 
+def _badness(negatives: Floats, positives: Floats, rule: Threshold) -> Floats:
+    """What the rule minimises, for each cut. Cut k labels the k highest scores positive, which gives these totals."""
+    all_negatives, all_positives = negatives[..., -1:], positives[..., -1:]
+    if rule.costs:
+        return rule.costs.false_negative * (all_positives - positives) + rule.costs.false_positive * negatives
+    if rule.recall:
+        return np.where(positives >= rule.recall * all_positives * (1 - ROUNDING), negatives + positives, np.inf)
+    assert rule.approval_rate
+    return np.abs(1 - (negatives + positives) / (all_negatives + all_positives) - rule.approval_rate)
+
+
 def choose_threshold(outcomes: Outcomes, rule: Threshold) -> tuple[ChosenThreshold, list[str]]:
-    """Also returns warnings. Cut k labels the k highest distinct scores positive."""
+    """Also returns warnings."""
     negatives, positives = running_totals(outcomes)
+    badness = _badness(negatives, positives, rule)
     bounds = np.concatenate([[1.0], outcomes.ranking.scores, [0.0]])
     above, below = bounds[:-1], bounds[1:]
     # Halfway leaves the most room on both sides, unless the scores are so close that it rounds onto the lower.
     values = np.maximum((above + below) / 2, np.nextafter(below, 1))
-    warnings, break_even = [], None
+    cut, warnings, break_even = badness.argmin(), [], None
+    value = values[cut]
 
     if rule.costs:
         miss, alarm = rule.costs.false_negative, rule.costs.false_positive
-        break_even = alarm / (miss + alarm)
         words = f"Least cost, with {miss:g} for a missed positive and {alarm:g} for a false alarm"
-        cost = miss * (positives[-1] - positives) + alarm * negatives
-        cheapest = np.where((below < break_even) & (break_even <= above), break_even, values)
-        cheapest = cheapest[cost <= cost.min() * (1 + ROUNDING)]
+        break_even = alarm / (miss + alarm)
+        values[(below < break_even) & (break_even <= above)] = break_even
+        cheapest = values[badness <= badness[cut] * (1 + ROUNDING)]
         value = cheapest[np.abs(cheapest - break_even).argmin()]
         if not (positives[-1] > 0 and negatives[-1] > 0):
             value = break_even
             warnings.append(f"The held-out rows have one class, so the threshold is the break-even point {value:.4g}.")
-    elif rule.recall:
-        if not positives[-1] > 0:
-            raise InvalidInput(
-                "The held-out rows have no positives, so no threshold can be chosen for a recall. "
-                "Hold out rows of both classes, for instance with `validation.folds`.",
-                "threshold.recall",
-            )
-        words = f"Catch at least {100 * rule.recall:g}% of the positives"
-        value = values[np.searchsorted(positives, rule.recall * positives[-1] * (1 - ROUNDING))]
-    else:
-        assert rule.approval_rate
+    elif rule.approval_rate:
         words = f"Label {100 * rule.approval_rate:g}% of the rows negative"
-        approved = 1 - (negatives + positives) / (negatives[-1] + positives[-1])
-        cut = np.abs(approved - rule.approval_rate).argmin()
-        value = values[cut]
-        if abs(approved[cut] - rule.approval_rate) > APPROVAL_TOLERANCE:
+        if badness[cut] > APPROVAL_TOLERANCE:
+            approved = 1 - (negatives[cut] + positives[cut]) / (negatives[-1] + positives[-1])
             warnings.append(
                 f"No threshold approves {rule.approval_rate:.0%} of the held-out rows, because they have too few "
-                f"distinct scores. The nearest approves {approved[cut]:.0%}."
+                f"distinct scores. The nearest approves {approved:.0%}."
             )
+    elif rule.recall and positives[-1] > 0:
+        words = f"Catch at least {100 * rule.recall:g}% of the positives"
+    else:
+        raise InvalidInput(
+            "The held-out rows have no positives, so no threshold can be chosen for a recall. "
+            "Hold out rows of both classes, for instance with `validation.folds`.",
+            "threshold.recall",
+        )
     return ChosenThreshold(rows=outcomes.scored.source, value=value, rule=words, break_even=break_even), warnings
+
+
+def with_own_thresholds(sums: Sums, rule: Threshold) -> Sums:
+    """The sums as they would be if each group chose its threshold by the rule."""
+    negatives, positives = (np.pad(sums[axis].cumsum(axis=1), ((0, 0), (1, 0))) for axis in ("_x", "_y"))
+    cut = np.arange(len(negatives)), _badness(negatives, positives, rule).argmin(axis=1)
+    alarms, caught = negatives[cut], positives[cut]
+    cleared, missed = negatives[:, -1] - alarms, positives[:, -1] - caught
+    chosen = {
+        "_called": np.c_[cleared + missed, alarms + caught],
+        "_hits": np.c_[cleared, caught],
+        "error": missed + alarms,
+    }
+    if rule.costs:
+        chosen["cost"] = rule.costs.false_negative * missed + rule.costs.false_positive * alarms
+    return sums | chosen
