@@ -1,7 +1,17 @@
 """The frozen encoding: the only path from a table to a matrix."""
 
-from lossforge.features.encoder import Encoder, column_cells
+from lossforge.features.encoder import Encoder, column_cells, column_of
 from lossforge.features.encoding import DATE_PARTS, Column, Encoding, Input
 from lossforge.features.levels import count_levels, level_codes
 
-__all__ = ["DATE_PARTS", "Column", "Encoder", "Encoding", "Input", "column_cells", "count_levels", "level_codes"]
+__all__ = [
+    "DATE_PARTS",
+    "Column",
+    "Encoder",
+    "Encoding",
+    "Input",
+    "column_cells",
+    "column_of",
+    "count_levels",
+    "level_codes",
+]

@@ -10,11 +10,17 @@ from lossforge.arrays import Array, Floats, Singles
 from lossforge.features.encoding import Encoding, Kind
 from lossforge.features.levels import codes_by_key, level_codes
 from lossforge.jit import compiled
+from lossforge.schemas.tables import Field
 from lossforge.tables import Notes
 
 NUMBER, NONZERO, LOOKUP, TREND, MONTH, WEEKDAY, HOUR = range(len(get_args(Kind)))
 SECONDS_A_DAY = 86_400
 FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+def column_of(frame: pl.DataFrame, field: Field) -> pl.Series:
+    """Without its name, which polars would read as a pattern if it were `*` or `^a$`."""
+    return frame.get_column(field.name).alias("")
 
 
 def column_cells(values: pl.Series) -> Floats:
@@ -43,7 +49,7 @@ class Encoder:
     def fill_cells(self, frame: pl.DataFrame, cells: Floats, notes: Notes) -> None:
         """Write the frame's inputs, found by name, into the first rows of `cells`."""
         for index, (source, codes) in enumerate(zip(self.inputs, self.codes, strict=True)):
-            values = frame.get_column(source.field.name)
+            values = column_of(frame, source.field)
             if codes is None:
                 cells[index] = column_cells(values)
                 continue

@@ -10,7 +10,7 @@ import polars as pl
 from lossforge.arrays import Array, Floats, Indices
 from lossforge.bundle import Forest
 from lossforge.errors import InvalidInput
-from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input, level_codes
+from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input, column_of, level_codes
 from lossforge.operations.planning import Plan
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Scorer
@@ -71,8 +71,9 @@ class DenseFeatures:
         table, rows = self._plan.table, self._plan.data.rows
         together = max(1, CELLS_A_READ // table.profile.rows)
         for start in range(0, len(fields), together):
-            frame = table.read(fields[start : start + together])
-            yield from (frame if len(rows) == frame.height else frame[rows]).iter_columns()
+            frame = table.read(some := fields[start : start + together])
+            for field in some:
+                yield column_of(frame, field) if len(rows) == frame.height else column_of(frame, field).gather(rows)
 
     def _codes(self, column: int) -> Array:
         if not self._locations:

@@ -31,7 +31,7 @@ def survey(values: pl.Series, field: Field, label: Floats, named: bool, warnings
         return None
     levels = list(count_levels(values, field)) if field.type == "categorical" else []
     cells = level_codes(values, field, levels) if levels else column_cells(values)
-    if not named and present >= FEWEST_ROWS_FOR_IDS and _is_id(values, cells, len(levels), label):
+    if not named and present >= FEWEST_ROWS_FOR_IDS and _is_id(name, values, cells, len(levels), label):
         warnings.append(
             f"Column {name!r} holds ids, so it is not a feature. List it in columns.{field.type} to use it."
         )
@@ -45,7 +45,7 @@ def survey(values: pl.Series, field: Field, label: Floats, named: bool, warnings
     return Surveyed(Input(field=field, levels=levels), columns, cells)
 
 
-def _is_id(values: pl.Series, cells: Floats, levels: int, label: Floats) -> bool:
+def _is_id(name: str, values: pl.Series, cells: Floats, levels: int, label: Floats) -> bool:
     if levels:
         return levels >= 0.95 * (len(values) - values.null_count()) and levels >= 0.5 * len(values)
     first = cells[:1000]
@@ -53,7 +53,7 @@ def _is_id(values: pl.Series, cells: Floats, levels: int, label: Floats) -> bool
         return False
     if values.has_nulls() or values.n_unique() < len(values):
         return False
-    if ID_NAME.search(values.name):
+    if ID_NAME.search(name):
         return True
     # A counter under another name may be a real quantity, such as a day's number. The target tells which.
     if np.ptp(cells) > 2 * len(cells):

@@ -8,7 +8,7 @@ import polars as pl
 
 from lossforge.arrays import Array, Floats, Indices
 from lossforge.errors import InvalidInput
-from lossforge.features import level_codes
+from lossforge.features import column_of, level_codes
 from lossforge.losses import BoundLoss, bind
 from lossforge.operations.planning.classes import find_classes
 from lossforge.schemas.losses import Objective
@@ -70,7 +70,7 @@ def read_labelled(
     """The rows that count, and the classes: those given, or else the ones found."""
     reader = _Reader(table, table.read(roles.fields))
     name = roles.target.name
-    if dropped := reader.keep(reader.frame.get_column(name).is_not_null().to_numpy()):
+    if dropped := reader.keep(column_of(reader.frame, roles.target).is_not_null().to_numpy()):
         warnings.append(f"Dropped {dropped:,} rows that have no {name!r}.")
     if not len(reader.rows):
         raise InvalidInput(f"The target {name!r} is empty in every row.", "target")
@@ -81,7 +81,7 @@ def read_labelled(
         warnings.append(f"Left out {dropped:,} rows whose weight is 0.")
         weight = weight[weight > 0]
 
-    target, definition = reader.frame.get_column(name), loss.definition
+    target, definition = column_of(reader.frame, roles.target), loss.definition
     if definition.task == "regression":
         label = target.to_numpy()
         expected = f"a label that the loss {definition.name} takes: {definition.domain.words}"

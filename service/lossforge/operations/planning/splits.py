@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from lossforge.arrays import Array, Floats, Indices
 from lossforge.errors import InvalidInput
-from lossforge.features import column_cells, count_levels, level_codes
+from lossforge.features import column_cells, column_of, count_levels, level_codes
 from lossforge.operations.planning.labelled import Labelled
 from lossforge.schemas.specs import Validation
 from lossforge.tables import StoredTable
@@ -71,7 +70,7 @@ def _read(table: StoredTable, data: Labelled, name: str, param: str) -> Floats:
     field = table.field(name, param=param)
     if field.type == "categorical" and param == "validation.time":
         raise InvalidInput(f"{field.name!r} holds neither dates nor numbers, so it cannot order the rows.", param)
-    values: pl.Series = table.read([field]).to_series().gather(data.rows)
+    values = column_of(table.read([field]), field).gather(data.rows)
     if values.has_nulls():
         place = table.place(int(data.rows[values.is_null().arg_max() or 0]))
         raise InvalidInput(f"Column {field.name!r} is blank on {place}. The split needs it in every row.", param)

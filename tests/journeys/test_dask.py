@@ -1,0 +1,68 @@
+"""A scheduler and two workers on loopback, started as an operator would."""
+
+from contextlib import ExitStack
+
+import distributed
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.support.samples import sample
+from tests.support.servers import LOOPBACK, Program, free_port
+from tests.support.service import SCRIPTS, Service, ok
+
+
+class Dask(Program):
+    def is_ready(self):
+        return any(words in self.log.read_text() for words in ("Scheduler at", "Registered to"))
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    directory, port = tmp_path_factory.mktemp("dask"), free_port()
+    url, local = (
+        f"tcp://{LOOPBACK}:{port}",
+        ["--host", LOOPBACK, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"],
+    )
+    commands = [["scheduler", "--port", port], *[["worker", url, "--nthreads", 1, "--no-nanny"]] * 2]
+    with ExitStack() as stack:
+        for number, command in enumerate(commands):
+            stack.enter_context(Dask([SCRIPTS / "dask", *command, *local], directory / f"{number}.log", {}))
+        client = stack.enter_context(distributed.Client(url, set_as_default=False))
+        yield stack.enter_context(Service(directory, dask_url=url, dask_min_rows=1000)), client
+
+
+def table(loss, seed):
+    rng = np.random.default_rng(seed)
+    rows = sample(loss, 20_000, seed) | {"shop": np.char.add("s", rng.integers(300, size=20_000).astype(str))}
+    if loss == "poisson":
+        rows["years"] = rng.uniform(0.1, 2, 20_000)
+        rows["y"] = rng.poisson(rows["y"] / 300 * rows["years"])
+    return pl.DataFrame(rows).sort("a").write_csv()
+
+
+def tasks_run(client):
+    return client.run(lambda dask_worker: dask_worker.state.executed_count)
+
+
+@pytest.mark.parametrize("loss", ["focal", "fair", "poisson"])
+def test_the_held_out_score_is_one_machines(service, cluster, loss):
+    (clustered, client), scores = cluster, []
+    before = tasks_run(client)
+    for where in (service, clustered):
+        columns = {"exposure": "years"} if loss == "poisson" else {}
+        model = where.train(table(loss, 0), "y", loss, columns=columns, booster={"learning_rate": 0.2, "max_depth": 4})
+        test = where.upload(table(loss, 1))["id"]
+        scores.append(where.run({"kind": "evaluate", "model": model, "dataset": test})["result"]["metrics"]["loss"])
+    assert scores[1] == pytest.approx(scores[0], rel=0.01)
+    assert all(count > before[worker] for worker, count in tasks_run(client).items())
+
+
+def test_tuning_prunes_on_the_cluster_and_a_cancelled_job_frees_it(cluster):
+    service, _ = cluster
+    endless = service.submit(service.spec(table("fair", 0), "y", "fair", validation=None, booster={"rounds": 20_000}))
+    next(data for _, _, data in service.events(endless["id"]) if "metrics" in data)
+    ok(service.http.post(f"/v1/jobs/{endless['id']}/cancel"))
+    booster = {"learning_rate": 0.5, "max_depth": 2, "rounds": 12}
+    model = service.train(table("fair", 0), "y", "fair", tune={"trials": 6}, booster=booster)
+    assert len(ok(service.http.get(f"/v1/models/{model}/report"))["tuning"]["trials"]) == 6

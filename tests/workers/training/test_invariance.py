@@ -1,0 +1,99 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lossforge.losses import BUILT_IN
+from lossforge.schemas.specs import TrainSpec
+from lossforge_workers.monitor import Monitor
+from tests.support.samples import QUICK, rows_of, sample
+from tests.support.training import fit, predict
+
+quick = settings(max_examples=2, derandomize=True, deadline=None, database=None)
+factors = st.sampled_from([1 / 60, 3.7e-6, 1609.344, 7e9])
+seeds = st.integers(1, 1000)
+REGRESSION = [(name, {}) for name, loss in BUILT_IN.items() if loss.task == "regression"]
+
+
+@pytest.mark.parametrize(("loss", "params"), [*REGRESSION, ("log_cosh", {"relative": True})])
+@quick
+@given(factor=factors, seed=seeds)
+def test_the_targets_unit_changes_only_the_predictions_unit(loss, params, factor, seed):
+    table = sample(rows=300, seed=seed)
+    scaled = predict(fit(table | {"y": table["y"] * factor}, loss, params), table)
+    np.testing.assert_allclose(scaled / factor, predict(fit(table, loss, params), table), 1e-4)
+
+
+@pytest.mark.parametrize("loss", BUILT_IN)
+@quick
+@given(factor=factors, seed=seeds)
+def test_scaling_weights_changes_nothing_and_weight_zero_is_absence(loss, factor, seed):
+    table = sample(loss, 300, seed)
+    weight = np.random.default_rng(seed).integers(0, 4, 300).astype(float)
+    spec = {"columns": {"weight": "w"}, "booster": QUICK}
+    wanted = predict(fit(rows_of(table | {"w": weight}, weight > 0), loss, **spec), table)
+    table["kind"] = np.where(weight > 0, table["kind"], "ghost")
+    found = predict(fit(table | {"w": weight * factor}, loss, **spec), sample(loss, 300, seed))
+    np.testing.assert_allclose(found, wanted, 1e-6)
+
+
+def own(formula, **params):
+    return {"formula": formula, "task": "regression", "params": params}
+
+
+@pytest.mark.parametrize(
+    ("task", "first", "second"),
+    [
+        ("binary", {"loss": "logistic"}, {"loss": "focal", "params": {"alpha": 0.5, "gamma": 0}}),
+        ("binary", {"loss": "logistic"}, {"formula": "-7 * log(pt)", "task": "binary"}),
+        (
+            "regression",
+            {"loss": "asymmetric_squared"},
+            {"loss": "asymmetric_squared", "params": {"under": 3, "over": 0.3}},
+        ),
+        ("regression", {"loss": "absolute"}, own("1e-7 * abs(z - y)")),
+        ("regression", own("abs(y - z)**1.5"), own("k * abs(y - z)**1.5", k=1234.5)),
+        ("regression", own("log1p((y - z)**2 / 900)"), own("0.3 * log1p((y - z)**2 / 900)")),
+    ],
+)
+def test_scaling_the_loss_changes_nothing(task, first, second):
+    table = sample(task)
+    np.testing.assert_allclose(predict(fit(table, second), table), predict(fit(table, first), table), 1e-6)
+
+
+def test_the_resolved_spec_gives_the_same_model_on_any_number_of_threads():
+    table = sample(rows=40_000)
+    first = fit(table, "fair", seed=5, booster={"rounds": 30})
+    spec = TrainSpec.model_validate(first.bundle.card.spec).model_dump(mode="json")
+    again = fit(table, spec.pop("objective"), monitor=Monitor(threads=2), **spec)
+    assert again.bundle.forest.nodes.tobytes() == first.bundle.forest.nodes.tobytes()
+    assert fit(table, "fair", seed=6, booster={"rounds": 30}).bundle.trees() != first.bundle.trees()
+
+
+class Interrupted(Monitor):
+    def __init__(self):
+        super().__init__()
+        self.saved, self.rounds = {}, []
+
+    def round(self, stage, number, total, metrics):
+        self.rounds.append(number)
+
+    def checkpoint_due(self):
+        return self.rounds[-1] == 17
+
+    def save_checkpoint(self, stage, state):
+        self.saved[stage] = state
+
+    def load_checkpoint(self, stage):
+        return self.saved.get(stage)
+
+
+def test_a_job_resumed_from_a_checkpoint_gives_the_same_model():
+    table, monitor = sample(), Interrupted()
+    spec = {"booster": {"rounds": 40, "learning_rate": 0.05, "max_depth": 4, "subsample": 0.7, "colsample_bynode": 0.5}}
+    first = fit(table, "fair", monitor=monitor, **spec)
+    monitor.rounds.clear()
+    again = fit(table, "fair", monitor=monitor, **spec)
+    assert min(monitor.rounds) == 18
+    assert again.bundle.card.curves == first.bundle.card.curves
+    np.testing.assert_array_equal(predict(again, table), predict(first, table))
