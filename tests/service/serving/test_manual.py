@@ -15,10 +15,8 @@ from tests.support.service import Service, ok
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs program curl")
 def test_the_examples_run(tmp_path, monkeypatch):
-    bundle, frame = (
-        make_bundle("binary", ("age", "region")),
-        sample_frame(60).rename({"id": "branch", "years": "amount"}),
-    )
+    bundle = make_bundle("binary", ("age", "region"))
+    frame = sample_frame(60).rename({"id": "branch", "years": "amount"})
     frame.write_csv(tmp_path / "applications.csv")
     scoring, exports = (ROOT / "docs" / page for page in ("scoring.md", "exports.md"))
     with Service(tmp_path, workers=0) as service:
