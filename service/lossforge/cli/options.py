@@ -1,0 +1,77 @@
+"""Options that several commands take, and how their text is read."""
+
+import csv
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from lossforge.cli.output import complain
+from lossforge.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from lossforge.client import Client
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
+Limit = Annotated[int, typer.Option(min=0, metavar="N", help="The most to list; 0 for all.")]
+Ref = Annotated[str, typer.Argument(metavar="MODEL", help="A name for its newest version, name@3 or name@alias.")]
+Name = Annotated[str, typer.Argument(metavar="NAME")]
+Id = Annotated[str, typer.Argument(metavar="ID")]
+Data = Annotated[str, typer.Argument(metavar="FILE", help="A table to upload, or the id of a data set.")]
+Params = Annotated[
+    list[str] | None, typer.Option("--param", metavar="K=V", help="A parameter of the loss. May be repeated.")
+]
+Reading = Annotated[
+    list[str] | None,
+    typer.Option("--read", metavar="K=V", help="Override what is detected in the file, as in delimiter=semicolon."),
+]
+
+
+def connect() -> "Client":
+    from lossforge.client import Client
+
+    # An upload's warnings come again with its job's.
+    return Client(on_warning=cache(partial(complain, "warning")))
+
+
+def texts(pairs: Iterable[str] | None, option: str) -> dict[str, Any]:
+    found = {}
+    for pair in pairs or ():
+        name, equals, value = pair.partition("=")
+        if not (name and equals) or name in found:
+            raise typer.BadParameter(f"give each name once, as name=value, not {pair!r}", param_hint=option)
+        found[name] = value
+    return found
+
+
+def values(pairs: Iterable[str] | None, option: str) -> dict[str, Any]:
+    """A value is JSON, or numbers with commas between them, or else text."""
+    return {name: _value(text) for name, text in texts(pairs, option).items()}
+
+
+def names(lists: Iterable[str] | None) -> list[str]:
+    """An option may be repeated, or hold several names with commas between them, as a line of CSV does."""
+    return [name for row in csv.reader(line for text in lists or () for line in text.splitlines()) for name in row]
+
+
+def read_spec(path: Path) -> dict[str, Any]:
+    try:
+        spec = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InvalidInput(f"{path} must be JSON, and is not: {error}.") from None
+    if not isinstance(spec, dict):
+        raise InvalidInput(f"{path} must hold one JSON object.")
+    return spec
+
+
+def _value(text: str) -> Any:
+    for spelling in (text.lower() if text in ("True", "False") else text, f"[{text}]" if text else ""):
+        with suppress(ValueError):
+            return json.loads(spelling)
+    with suppress(ValueError):
+        return float(text)
+    return text
