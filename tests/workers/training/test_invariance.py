@@ -79,7 +79,7 @@ class Interrupted(Monitor):
         self.rounds.append(number)
 
     def checkpoint_due(self):
-        return self.rounds[-1] == 17
+        return self.rounds[-1] == 100
 
     def save_checkpoint(self, stage, state):
         self.saved[stage] = state
@@ -90,10 +90,12 @@ class Interrupted(Monitor):
 
 def test_a_job_resumed_from_a_checkpoint_gives_the_same_model():
     table, monitor = sample(), Interrupted()
-    spec = {"booster": {"rounds": 40, "learning_rate": 0.05, "max_depth": 4, "subsample": 0.7, "colsample_bynode": 0.5}}
+    spec = {
+        "booster": {"rounds": 170, "learning_rate": 0.01, "max_depth": 4, "subsample": 0.7, "colsample_bynode": 0.5}
+    }
     first = fit(table, "fair", monitor=monitor, **spec)
     monitor.rounds.clear()
     again = fit(table, "fair", monitor=monitor, **spec)
-    assert min(monitor.rounds) == 18
+    assert min(monitor.rounds) == 101
     assert again.bundle.card.curves == first.bundle.card.curves
     np.testing.assert_array_equal(predict(again, table), predict(first, table))

@@ -153,7 +153,7 @@ class _Relay(Monitor):
         return self._checkpoint
 
     def checkpoint_due(self) -> bool:
-        return self._order == "checkpoint"
+        return self._order == "checkpoint"  # only ever on the leader
 
     def save_checkpoint(self, stage: str, state: bytes) -> None:
         self.reports.put(("checkpoint", state))

@@ -35,11 +35,15 @@ class _File(msgspec.Struct):
     learner: _Learner
 
 
-def forest_from_booster(booster: xgboost.Booster) -> Forest:
-    """The base is zero: a booster's own base score is not carried over."""
+def _trees(booster: xgboost.Booster) -> list[_Tree]:
     # A split that parts missing values from all others may have an infinite threshold, which JSON cannot hold.
     text = booster.save_raw("json").replace(b"Infinity", b"3.4028234e38")
-    trees = msgspec.json.decode(text, type=_File).learner.gradient_booster.model.trees
+    return msgspec.json.decode(text, type=_File).learner.gradient_booster.model.trees
+
+
+def forest_from_booster(*boosters: xgboost.Booster) -> Forest:
+    """Their trees, one booster's after another's. The base is zero: base scores are not carried over."""
+    trees = [tree for booster in boosters for tree in _trees(booster)]
     sizes = np.array([len(tree.left_children) for tree in trees])
     roots = np.cumsum(sizes) - sizes
 
@@ -55,4 +59,6 @@ def forest_from_booster(booster: xgboost.Booster) -> Forest:
     nodes["missing_left"] = joined("default_left", np.uint8)
     nodes["gain"] = joined("loss_changes", np.float32)
     nodes["cover"] = np.maximum(joined("sum_hessian", np.float32), 0)
-    return Forest(nodes, roots.astype(np.int32), np.zeros(len(trees) // booster.num_boosted_rounds()))
+    return Forest(
+        nodes, roots.astype(np.int32), np.zeros(len(trees) // sum(booster.num_boosted_rounds() for booster in boosters))
+    )

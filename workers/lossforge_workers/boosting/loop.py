@@ -5,20 +5,20 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
-import xgboost
 
 from lossforge.arrays import Singles
 from lossforge.bundle import Forest
 from lossforge.schemas.metrics import METRICS
 from lossforge.schemas.models import Metrics
 from lossforge.schemas.specs import Booster
-from lossforge_workers.boosting.forests import forest_from_booster
+from lossforge_workers.boosting.chain import SEGMENT_ROUNDS, Chain
 from lossforge_workers.boosting.matrices import Rows, training_matrix, watched_matrix
 from lossforge_workers.boosting.objective import Objective, Problem
 from lossforge_workers.monitor import Monitor
 
 # Below this many cells a round is so short that a second thread costs more than it saves.
 CELLS_FOR_THREADS = 100_000
+MOST_ROUNDS = 20_000
 
 
 @dataclass(frozen=True)
@@ -75,30 +75,27 @@ class Trainer:
     ) -> Boosted:
         objectives, outputs = [Objective(problem) for problem in problems], len(problems[0].start)
         history, saved = _resume(monitor.load_checkpoint(stage), len(problems))
-        boosters = [
-            xgboost.Booster(self._params(settings, signs, seed, outputs), [matrix, *self._held[k : k + 1]], saved[k])
-            for k, (matrix, signs) in enumerate(zip(self._train, monotone, strict=True))
-        ]
+        chains = [Chain([train, *self._held[k : k + 1]], outputs) for k, train in enumerate(self._train)]
+        for chain, segments in zip(chains, saved, strict=True):
+            for segment in segments:
+                chain.extend({"nthread": self._threads}, segment)
+                chain.refresh()
 
-        def sums(matrices: list[xgboost.DMatrix]) -> list[Singles]:
-            return [
-                booster.predict(matrix, output_margin=True, validate_features=False, strict_shape=True)
-                for booster, matrix in zip(boosters, matrices, strict=False)
-            ]
-
-        trained, total = sums(self._train), settings.rounds or 1
+        total = settings.rounds or 1
         for number in range(len(history.rounds), total):
             if number - history.best_round >= max(watch.patience, 1):
                 break
-            for booster, matrix, objective, current in zip(boosters, self._train, objectives, trained, strict=True):
-                gradient, curvature = objective.slopes(current)
-                booster.boost(matrix, number, grad=gradient, hess=curvature)
-            trained = sums(self._train)
-            history.record(watch.measure(trained, sums(self._held)), watch)
+            if number % SEGMENT_ROUNDS == 0:
+                if number and monitor.checkpoint_due():
+                    monitor.save_checkpoint(stage, msgspec.msgpack.encode((history, [c.saved() for c in chains])))
+                for chain, signs in zip(chains, monotone, strict=True):
+                    chain.extend(self._params(settings, signs, seed * MOST_ROUNDS + number, outputs))
+            for chain, objective in zip(chains, objectives, strict=True):
+                chain.boost(number % SEGMENT_ROUNDS, *objective.slopes(chain.sums[0]))
+            held = [chain.sums[1] for chain in chains if self._held]
+            history.record(watch.measure([chain.sums[0] for chain in chains], held), watch)
             monitor.round(stage, number + 1, total, history.rounds[-1])
-            if monitor.checkpoint_due():
-                monitor.save_checkpoint(stage, _checkpoint(history, boosters))
-        return Boosted(history, lambda: [forest_from_booster(booster[: history.best_round]) for booster in boosters])
+        return Boosted(history, lambda: [chain.forest(history.best_round) for chain in chains])
 
     def _params(self, settings: Booster, monotone: Sequence[int], seed: int, outputs: int) -> dict[str, Any]:
         params = settings.model_dump(exclude={"rounds", "base_margin", "monotone"})
@@ -110,16 +107,11 @@ class Trainer:
             "num_class": outputs if outputs > 1 else 0,
             "disable_default_eval_metric": True,
             "seed": seed,
-            "seed_per_iteration": True,  # so that folds, and a resumed job, do not share one stream
             "nthread": self._threads,
         }
 
 
-def _checkpoint(history: History, boosters: list[xgboost.Booster]) -> bytes:
-    return msgspec.msgpack.encode((history, [booster.save_raw("ubj") for booster in boosters]))
-
-
-def _resume(state: bytes | None, folds: int) -> tuple[History, Sequence[bytearray | None]]:
+def _resume(state: bytes | None, folds: int) -> tuple[History, list[list[bytearray]]]:
     if state is None:
-        return History(), [None] * folds
-    return msgspec.msgpack.decode(state, type=tuple[History, list[bytearray]])
+        return History(), [[]] * folds
+    return msgspec.msgpack.decode(state, type=tuple[History, list[list[bytearray]]])

@@ -1,0 +1,57 @@
+"""One fit's trees, grown by a fresh booster every so many rounds.
+
+XGBoost does not save its samplers' state, so a booster that is saved and loaded goes on differently. A chain can
+be picked up at the start of any segment, and then grows the very trees that it would have without the break.
+"""
+
+from typing import Any
+
+import numpy as np
+import xgboost
+
+from lossforge.arrays import Singles
+from lossforge.bundle import Forest
+from lossforge_workers.boosting.forests import forest_from_booster
+
+SEGMENT_ROUNDS = 50
+
+
+class Chain:
+    """`sums` holds all trees' total [rows, outputs] on each matrix. The first matrix is the one trained on."""
+
+    def __init__(self, matrices: list[xgboost.DMatrix], outputs: int) -> None:
+        self._matrices = matrices
+        self._segments: list[xgboost.Booster] = []
+        self.sums = self._carried = [np.zeros((matrix.num_row(), outputs), np.float32) for matrix in matrices]
+
+    def extend(self, params: dict[str, Any], saved: bytearray | None = None) -> None:
+        if self._segments:
+            self._segments[-1] = self._segments[-1][:]  # a slice keeps the trees and frees the working memory
+        self._segments.append(xgboost.Booster(params, self._matrices, saved))
+        self._carried = self.sums
+
+    def boost(self, number: int, gradient: Singles, curvature: Singles) -> None:
+        self._segments[-1].boost(self._matrices[0], number, grad=gradient, hess=curvature)
+        self.refresh()
+
+    def refresh(self) -> None:
+        booster = self._segments[-1]
+        self.sums = [
+            booster.predict(matrix, output_margin=True, validate_features=False, strict_shape=True)
+            for matrix in self._matrices
+        ]
+        if len(self._segments) > 1:
+            for sums, carried in zip(self.sums, self._carried, strict=True):
+                sums += carried
+
+    def saved(self) -> list[bytearray]:
+        return [segment.save_raw("ubj") for segment in self._segments]
+
+    def forest(self, rounds: int) -> Forest:
+        starts = range(0, rounds, SEGMENT_ROUNDS)
+        return forest_from_booster(
+            *(
+                segment[: min(SEGMENT_ROUNDS, rounds - start)]
+                for start, segment in zip(starts, self._segments, strict=False)
+            )
+        )
