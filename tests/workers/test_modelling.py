@@ -185,6 +185,22 @@ def test_drift_sees_a_change_beside_a_dominant_value():
     assert (found["features"][0]["name"], found["features"][0]["level"]) == ("paid", "large")
 
 
+def test_drift_on_a_libsvm_file_that_never_mentions_a_feature(tmp_path):
+    (tmp_path / "before.libsvm").write_text("".join(f"{i % 2} 1:{i} 3:{i % 2}\n" for i in range(100)))
+    (tmp_path / "now.libsvm").write_text("".join(f"0 1:{i}\n" for i in range(100)))
+    bundle = build(store(tmp_path / "before.libsvm"), "label", "logistic", booster=QUICK)
+    moved = measure_drift(bundle, store(tmp_path / "now.libsvm"))["features"][0]
+    assert (moved["name"], moved["level"]) == ("f3", "large")
+
+
+def test_held_out_rows_of_one_class():
+    held_out = store(loans(seed=1).filter(pl.col("bad") == 0))
+    spec = {"threshold": {"costs": {"false_negative": 4, "false_positive": 1}}, "compare": True, "segments": ["region"]}
+    bundle = build(store(loans()), "bad", "focal", held_out=held_out, booster=QUICK, **spec)
+    assert (bundle.card.threshold, bundle.card.metrics["auc"], bundle.report["roc"]) == (0.2, None, None)
+    assert "n/a" in render_html("m", 1, bundle)
+
+
 def test_an_overfitted_model_does_not_cry_drift():
     random = np.random.default_rng(0)
     frame = pl.DataFrame(random.normal(size=(3000, 20)))
@@ -240,6 +256,7 @@ def awkward_jobs():
     yield "quantiles", {"x": x, "y": amount}, "quantile", {"params": {"level": [0.1, 0.5, 0.9]}, "compare": True}
     yield "one quantile", {"x": x, "y": amount}, "quantile", {"params": {"level": 0.9}, "compare": True}
     yield "tuned", {"x": x, "y": flag}, "focal", {"tune": {"trials": 3, "params": {"gamma": [0, 3]}}, "compare": True}
+    yield "a name like a pattern", {"x": x, "y": x, "^a$": three.astype(str)}, "fair", {"segments": ["^a$"]}
     yield "huge", {"x": x, "y": 1e25 * amount}, "gamma", {}
     yield "empty segment", {"x": x, "y": x, "z": np.full(200, np.nan)}, "huber", {"segments": ["z"]}
     yield "wide", {f"x{i}": random.random(200) for i in range(499)} | {"x": x, "y": flag}, "logistic", {}

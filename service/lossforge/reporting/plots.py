@@ -8,6 +8,7 @@ from lossforge.schemas.models import Curves
 from lossforge.schemas.report import Band, Calibration, Comparison, Curve, Lorenz, Quantiles, Report, Residuals, Tuning
 
 NORMAL_95 = 1.96
+TENTHS = [str(number + 1) for number in range(10)]
 MOST_ROUNDS_DRAWN = 300
 
 
@@ -50,7 +51,7 @@ def lorenz(curve: Lorenz, with_exposure: bool) -> Chart:
 
 
 def by_band(title: str, x_title: str, bands: Sequence[Band], report: Report, plain: Values = ()) -> Chart:
-    x = [int(band.label) if band.label.isdecimal() else None for band in bands]
+    x = [int(band.label) if band.label in TENTHS else None for band in bands]
     series = [
         Series("Model", x, [band.expected for band in bands], "model", "joined"),
         Series("Actual, with 95% intervals", x, [band.actual for band in bands], "actual", "dots", _margins(bands)),

@@ -1,11 +1,14 @@
 """What a trained model says about itself."""
 
-from typing import Any
+from typing import Annotated, Any
+
+import pydantic
 
 from lossforge.schemas.base import Strict, Task
 from lossforge.schemas.tables import Field
 
 Metrics = dict[str, float | None]
+Count = Annotated[int, pydantic.Field(ge=0, le=2**53)]
 
 
 class Provenance(Strict):
@@ -37,7 +40,7 @@ class ModelCard(Strict):
     quantiles: list[float] | None = None
     threshold: float | None = None
     absent_entries: str | None = None
-    rounds: int
+    rounds: Count
     spec: dict[str, Any]
     metrics: Metrics = {}
     metrics_rows: str = ""

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from lossforge.schemas.base import Strict, Task
-from lossforge.schemas.models import Curves, Provenance
+from lossforge.schemas.models import Count, Curves, Provenance
 
 
 def _null_unless_finite(value: Any) -> Any:
@@ -45,12 +45,10 @@ class Band(Strict):
     """Some rows' actual and expected values, for each row or, with exposure, for each unit of it."""
 
     label: str
-    count: int
+    count: Count
     size: Figure = Field(description="The sum of weight times exposure.")
     actual: Figure
-    standard_error: Figure = Field(
-        description="Of `actual`. Null where the rows are all alike, and so say nothing of it."
-    )
+    standard_error: Figure = Field(description="Of `actual`. Null where the rows are all alike.")
     expected: Figure
     actual_to_expected: Figure
 
@@ -82,7 +80,7 @@ class Segments(Section):
 
 class ClassFigures(Strict):
     label: str
-    count: int
+    count: Count
     share: Figure
     mean_probability: Figure
     precision: Figure
@@ -147,7 +145,7 @@ class FeatureImportance(Strict):
     share: Figure
     mean_contribution: Figure = Field(description="Mean absolute TreeSHAP contribution to the margin.")
     gain_share: Figure
-    splits: int
+    splits: Count
 
 
 class Importance(Section):
@@ -171,7 +169,7 @@ class Histogram(Strict):
 
 
 class DriftReference(Section):
-    count: int = Field(gt=0)
+    count: Count = Field(gt=0)
     features: list[Histogram]
     scores: list[Histogram]
 
@@ -207,8 +205,8 @@ class Drift(Section):
 
 class Candidate(Strict):
     value: Figure
-    booster: dict[str, int | float]
-    params: dict[str, int | float]
+    booster: dict[str, Count | float]
+    params: dict[str, Count | float]
 
 
 class Trial(Candidate):
@@ -228,7 +226,7 @@ class Evaluation(Summary):
 
     task: Task
     target: str
-    count: int
+    count: Count
     headline: list[str] = Field(description="The metrics to read first.")
     confusion: Confusion | None = None
     roc: Curve | None = None

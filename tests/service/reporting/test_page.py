@@ -1,3 +1,4 @@
+import copy
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -59,6 +60,22 @@ def test_the_page_shows_the_reports_figures(bundle):
 
 def test_a_bundle_without_a_report_still_has_a_page(bundle):
     assert "holds no report" in render_html("m", 1, replace(bundle, report={}))
+
+
+def leaves(node):
+    for key, child in list(node.items() if isinstance(node, dict) else enumerate(node[:1])):
+        yield node, key
+        if isinstance(child, dict | list):
+            yield from leaves(child)
+
+
+@pytest.mark.parametrize("odd", [None, -1.7e308])
+def test_any_report_in_an_imported_bundle_gives_a_page(bundle, odd):
+    report = copy.deepcopy(bundle.report)
+    for node, key in leaves(report):
+        kept, node[key] = node[key], odd
+        assert "Provenance" in render_html("m", 1, replace(bundle, report=report)), key
+        node[key] = kept
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)

@@ -57,13 +57,11 @@ def stored_reference(bundle: Bundle) -> DriftReference | None:
 def drift(predictor: Predictor, reference: DriftReference, table: StoredTable) -> Drift:
     """Reads the table a chunk at a time, and needs no labels."""
     rows, notes = table.profile.rows, Notes()
-    for field in predictor.fields:
-        table.field(field.name, param="dataset")
     if not rows:
         raise InvalidInput("The data set has no rows, so it has no distribution to compare.", "dataset")
     histograms = [*reference.features, *reference.scores]
     counts = [np.zeros(len(histogram.shares)) for histogram in histograms]
-    for frame in table.frames(predictor.fields):
+    for frame in table.frames(predictor.fields, notes):
         series = _series(predictor, predictor.cells(frame, notes))
         for histogram, count, (_, levels, values) in zip(histograms, counts, series, strict=True):
             count += _count(histogram, levels, values)

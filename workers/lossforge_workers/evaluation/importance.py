@@ -44,7 +44,7 @@ def importance(predictor: Predictor, sample: Scored, cells: Floats) -> Importanc
     share, gain_share = (values / (values.sum() or 1) for values in (sizes, gains(bundle)))
     splits = np.bincount(split_inputs(bundle), minlength=len(features))
     return Importance(
-        rows=f"{'a random ' if count < available else ''}{count:,} training rows, explained by the served model",
+        rows=sample.source if count == available else f"a random {count:,} training rows, scored by the served model",
         features=[
             FeatureImportance(
                 feature=features[index].name,

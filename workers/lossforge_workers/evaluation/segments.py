@@ -24,7 +24,8 @@ def read_column(scored: Scored, name: str, card: ModelCard | None = None) -> tup
     """A column's values on the scored rows. One of the model's features is parsed as the model parses it."""
     field = scored.table.field(name, param="segments")
     field = next((known for known in (card.features if card else []) if known.name == field.name), field)
-    return field, scored.table.read([field]).to_series().gather(scored.rows)
+    # polars would take a name such as "^a$" for a pattern.
+    return field, scored.table.read([field]).to_series().alias("").gather(scored.rows)
 
 
 def segments(outcomes: Outcomes, card: ModelCard, column: str) -> Segments:
