@@ -83,7 +83,7 @@ def _compression(payload: Payload) -> Compression | None:
     start = payload.start(4)
     found = next((name for magic, name in _MAGICS.items() if start.startswith(magic)), None)
     if found == "zip":
-        with zipfile.ZipFile(payload.file) as archive:
+        with open_archive(payload) as archive:
             if "xl/workbook.xml" in archive.namelist():
                 return None
     return found
@@ -98,7 +98,7 @@ def _opened(payload: Payload, compression: Compression) -> IO[bytes] | gzip.Gzip
 
         stream: IO[bytes] = pa.CompressedInputStream(payload.file, "zstd")
         return stream
-    archive = zipfile.ZipFile(payload.file)
+    archive = open_archive(payload)
     members = [
         member
         for member in archive.infolist()
@@ -108,6 +108,16 @@ def _opened(payload: Payload, compression: Compression) -> IO[bytes] | gzip.Gzip
         raise InvalidInput(f"The zip archive holds {len(members)} files. Send one table, or an xlsx workbook.")
     payload.check_unpacked(members[0].file_size)
     return open_member(archive, members[0])
+
+
+def open_archive(payload: Payload) -> zipfile.ZipFile:
+    try:
+        archive = zipfile.ZipFile(payload.file)
+    except NotImplementedError as error:
+        raise zipfile.BadZipFile(str(error)) from None
+    if any(not 0 <= member.header_offset < payload.size for member in archive.infolist()):
+        raise zipfile.BadZipFile("an entry lies outside the archive")
+    return archive
 
 
 def open_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> IO[bytes]:

@@ -67,6 +67,14 @@ def test_a_damaged_file_is_read_or_refused_and_leaves_nothing(tmp_path, upload, 
             assert error.status in (413, 422)
 
 
+@pytest.mark.parametrize(("record", "offset"), [(b"PK\x01\x02", 6), (b"PK\x05\x06", 17)])
+def test_a_damaged_zip_directory_is_refused(upload, record, offset):
+    data = bytearray(FILES["table.zip"])
+    data[data.index(record) + offset] = 255
+    with pytest.raises(InvalidInput, match="damaged"):
+        upload(bytes(data))
+
+
 def test_a_panic_in_a_library_is_a_refusal(upload, monkeypatch):
     def panic(*_, **__):
         raise pl.exceptions.PanicException("index out of bounds")
@@ -124,6 +132,7 @@ def test_an_encoding_can_be_given_or_show_itself_late(upload):
         (b"\xd0\xcf\x11\xe0" + bytes(100), "xlsx"),
         (b'[{"a": 1, "a": 2}]', "'a' is repeated"),
         (b'[{"a": 1, "A ": 2}]', "'a' is repeated"),
+        (b'// exported today\n[{"a": 1}]', "JSON is not valid on line 1"),
         (b'[{"a": 1}, 7]', "Row 2"),
         (b'{"a": 1}\n{"a": }\n', "line 2"),
         (b'{"rows": [{"a": 1}], "rows": []}', "not valid"),

@@ -14,7 +14,7 @@ from lossforge.tables.formats.text import Text
 from lossforge.tables.source import ZIP_MAGIC, Payload, Source, unpacked
 
 _MAGICS: dict[bytes, Format] = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff" * 4: "arrow", ZIP_MAGIC: "xlsx"}
-_JSON = re.compile(rb'\s*(?:\[\s*)*\{\s*["}]|\s*\[\s*(?:\[|\]\s*$)')
+_JSON = re.compile(rb'\s*(?://.*\n\s*)*(?:\[\s*)*\{\s*["}]|\s*\[\s*(?:\[|\]\s*$)')
 _ENTRIES = rb"(?:[ \t]+(?:qid|[0-9]+):[^\s:,;]+)+[ \t]*(?:#.*)?"
 _LABELLED = re.compile(rb"[ \t]*(?:[-+]?[0-9.]+(?:[eE][-+]?[0-9]+)?|[A-Za-z_]+)" + _ENTRIES)
 _UNLABELLED = re.compile(_ENTRIES)

@@ -59,7 +59,7 @@ class Reader(ABC):
 
     def name_columns(self, header: Sequence[str]) -> None:
         self.check_width(len(header))
-        self.names = [name.strip(PADDING) for name in header]
+        self.names = [name.strip(PADDING).replace("\0", " ") for name in header]  # Arrow's names end at a NUL
         self.unnamed = {position for position, name in enumerate(self.names) if not name}
         for position, name in enumerate(self.names):
             self.check_cell(len(name), "the header")

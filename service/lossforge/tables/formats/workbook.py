@@ -1,7 +1,6 @@
 """xlsx workbooks."""
 
 import re
-import zipfile
 from collections.abc import Iterator
 from datetime import timedelta
 from itertools import islice
@@ -16,7 +15,7 @@ from lossforge.tables.formats.layout import SAMPLE_ROWS, best_header
 from lossforge.tables.formats.reader import Reader, Request
 from lossforge.tables.formats.sheet import SheetReader, as_texts
 from lossforge.tables.notes import listed, shown
-from lossforge.tables.source import Payload, open_member
+from lossforge.tables.source import Payload, open_archive, open_member
 from lossforge.tables.words import name_key
 
 # A cell that is only formatted closes itself, and takes no room.
@@ -70,7 +69,7 @@ def _plain(cell: Any) -> Any:
 def _check_size(payload: Payload, limits: Limits) -> None:
     """A sheet is loaded as a full rectangle with each shared text copied, so a small file could take all memory."""
     most = min(limits.memory_bytes, payload.allowance)
-    with zipfile.ZipFile(payload.file) as archive:
+    with open_archive(payload) as archive:
         members = archive.infolist()
         size = sum(member.file_size for member in members)
         payload.check_unpacked(size)
