@@ -38,7 +38,7 @@ def tune(plan: Plan, monitor: Monitor) -> tuple[Plan, dict[str, Any]]:
     metric = watched_metric(plan, FIXED_METRICS[plan.task] if tuning.params and wanted == "loss" else wanted, [])
     features = load_features(plan, np.arange(1), [], monitor)
     fits = Fits(plan, features, plan.folds, monitor)
-    defaults = choose_settings(plan, features.width, fits, monitor, metric)
+    defaults = choose_settings(plan, features.width, fits, monitor)
     ranges = {name: span for name, span in SEARCHED.items() if getattr(spec.booster, name) is None} | tuning.booster
     hasty = defaults.model_dump()
     if spec.booster.learning_rate is None:

@@ -79,7 +79,7 @@ class Interrupted(Monitor):
         self.rounds.append(number)
 
     def checkpoint_due(self):
-        return self.rounds[-1] == 100
+        return self.rounds[-1:] == [100]
 
     def save_checkpoint(self, stage, state):
         self.saved[stage] = state

@@ -1,14 +1,17 @@
 """The link that a model is served with."""
 
 import numpy as np
-from scipy import optimize
+from scipy import optimize, special
 
 from lossforge.arrays import Floats
 from lossforge.links import Link
 from lossforge.losses import BoundLoss
 from lossforge.losses.derived_link import derived_link
+from lossforge_workers.evaluation.metrics import measure
 
 CROSS_FITS = 4
+# A derived link is adjusted only on this much evidence: rows in each class, and gain in log-likelihood.
+ROWS_TO_ADJUST, GAIN_TO_ADJUST = 30, 4.0
 
 
 def plain_link(loss: BoundLoss) -> Link:
@@ -21,6 +24,32 @@ def plain_link(loss: BoundLoss) -> Link:
 def known_link(loss: BoundLoss, calibrate: bool) -> Link | None:
     """None where the link has to be fitted on held-out rows."""
     return derived_link(loss) if calibrate and loss.definition.task != "regression" else plain_link(loss)
+
+
+def calibrate(
+    known: Link | None, adjust: bool, label: Floats, margins: Floats, weight: Floats | None
+) -> tuple[Link, Floats]:
+    """The link to serve, and the held-out rows' predictions.
+
+    A derived link is right for the loss's exact minimiser. Trees overfit, a heavily weighted class first, which
+    biases it, so with `adjust` it is corrected where the held-out rows clearly show that.
+    """
+    if known is None:
+        return fit_link(label, margins, weight), _cross_fitted(label, margins, weight)
+    derived = known.apply(margins)
+    if not adjust or np.unique(label, return_counts=True)[1].min() < ROWS_TO_ADJUST or np.ptp(label) == 0:
+        return known, derived
+    logits = special.logit(derived) if known.kind == "sigmoid" else margins + (known.bias or 0.0)
+    adjusted = _cross_fitted(label, logits, weight)
+    before, after = (measure("log_loss", label, margins, p, weight) or 0.0 for p in (derived, adjusted))
+    if (before - after) * len(label) < GAIN_TO_ADJUST:
+        return known, derived
+    outer = fit_link(label, logits, weight)
+    if known.kind == "softmax":
+        bias = outer.scale * np.array(known.bias) + outer.bias
+        return Link(kind="softmax", scale=outer.scale, bias=tuple(bias)), adjusted
+    line = outer.logits[0] + (outer.logits[1] - outer.logits[0]) * np.array(known.logits)
+    return Link(kind="sigmoid", start=known.start, step=known.step, logits=tuple(line)), adjusted
 
 
 def fit_link(label: Floats, margins: Floats, weight: Floats | None) -> Link:
@@ -51,7 +80,7 @@ def fit_link(label: Floats, margins: Floats, weight: Floats | None) -> Link:
     return link(optimize.minimize(cost_and_slope, np.zeros(1 + outputs), jac=True, bounds=bounds).x)
 
 
-def cross_fitted(label: Floats, margins: Floats, weight: Floats | None) -> Floats:
+def _cross_fitted(label: Floats, margins: Floats, weight: Floats | None) -> Floats:
     """Each row's prediction by a link fitted without it, so that held-out figures stay held out."""
     part = np.empty(len(label), np.intp)
     part[np.argsort(label, kind="stable")] = np.arange(len(label)) % CROSS_FITS

@@ -10,7 +10,7 @@ import polars as pl
 from lossforge.arrays import Array, Floats, Indices
 from lossforge.bundle import Forest
 from lossforge.errors import InvalidInput
-from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input, column_of, level_codes
+from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input, column_of
 from lossforge.operations.planning import Plan
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Scorer
@@ -22,6 +22,8 @@ from lossforge_workers.training.streamed import StreamedRows
 from lossforge_workers.training.survey import survey
 
 CELLS_A_READ = 2**21
+# Every future row falls in the time column's last leaf. Fine steps would give them all the last day's accidents.
+TIME_STEPS = 12
 
 
 class DenseFeatures:
@@ -75,35 +77,38 @@ class DenseFeatures:
             for field in some:
                 yield column_of(frame, field) if len(rows) == frame.height else column_of(frame, field).gather(rows)
 
-    def _codes(self, column: int) -> Array:
+    def _values(self, column: int) -> Array:
+        """One column of the base."""
         if not self._locations:
             return np.asarray(self._base[column])
-        source = self.encoding.inputs[self.encoding.columns[column].input]
-        codes = level_codes(next(self._read([source.field])), source.field, source.levels)
-        return np.nan_to_num(codes, nan=len(source.levels))
+        one = self.encoding.columns[column]
+        alone = Encoding(inputs=[self.encoding.inputs[one.input]], columns=[one.model_copy(update={"input": 0})])
+        return np.asarray(load_base(self._plan.table, alone, self._plan.data.rows, Notes())[0])
 
     def design(self, positions: Indices, gradients: Array, curvatures: Array) -> Design:
         """Fitted on these rows alone, from their slopes [outputs, rows] at the intercept."""
-        columns, sources, lookups, parts = list[Column](), [], {}, self._parts[positions]
+        plan, parts = self._plan, self._parts[positions]
+        time = plan.spec.validation and plan.spec.validation.time and plan.table.field(plan.spec.validation.time).name
+        columns, sources, monotone, lookups, steps = list[Column](), [], [], {}, {}
         for source, column in enumerate(self.encoding.columns):
-            if column.kind != "lookup":
-                columns.append(column)
-                sources.append(source)
-                continue
-            codes = self._codes(source)[positions].astype(np.intp)
-            for table in fit_lookups(codes, len(column.values), parts, gradients, curvatures):
-                lookups[len(columns)] = table
-                columns.append(column.model_copy(update={"values": table[-1].tolist()}))
-                sources.append(source)
-        monotone = [self._plan.monotone.get(self.encoding.inputs[c.input].field.name, 0) for c in columns]
-        # A date's month, weekday and hour go up and down, so a monotone date keeps only its trend.
-        kept = [i for i, c in enumerate(columns) if not monotone[i] or c.kind in ("number", "trend")]
+            name, ordered = self.encoding.inputs[column.input].field.name, column.kind in ("number", "trend")
+            made = [column]
+            if column.kind == "lookup":
+                codes = self._values(source)[positions].astype(np.intp)
+                tables = fit_lookups(codes, len(column.values), parts, gradients, curvatures)
+                lookups |= dict(enumerate(tables, len(columns)))
+                made = [column.model_copy(update={"values": table[-1].tolist()}) for table in tables]
+            elif name in plan.monotone and not ordered:
+                made = []  # month, weekday and hour go up and down as a date advances
+            elif name == time and ordered:
+                shares = np.arange(TIME_STEPS) / TIME_STEPS
+                steps[len(columns)] = np.unique(np.quantile(self._values(source)[positions], shares, method="lower"))
+            columns += made
+            sources += [source] * len(made)
+            monotone += [plan.monotone.get(name, 0)] * len(made)
+        complete = np.array([self._complete[source] for source in sources] or [True])
         return Design(
-            Encoding(inputs=self.encoding.inputs, columns=[columns[i] for i in kept]),
-            [sources[i] for i in kept],
-            {new: lookups[old] for new, old in enumerate(kept) if old in lookups},
-            [monotone[i] for i in kept],
-            np.array([self._complete[sources[i]] for i in kept] or [True]),
+            Encoding(inputs=self.encoding.inputs, columns=columns), sources, lookups, monotone, complete, steps
         )
 
     def rows(self, design: Design, positions: Indices, held: bool = False, training: bool = False) -> Any:

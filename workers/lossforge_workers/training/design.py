@@ -1,7 +1,7 @@
 """One fit's matrix, as a function of the target-free columns that all fits share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,7 @@ class Design:
     lookups: dict[int, Singles]
     monotone: list[int]
     complete: Array  # which columns have no missing value
+    steps: dict[int, Singles] = field(default_factory=dict)  # the only values at which a column may be split
 
     @property
     def width(self) -> int:
@@ -32,10 +33,12 @@ class Design:
             return np.zeros((len(chosen), 1), np.float32)
         low, high = chosen[0], chosen[-1] + 1
         rows = base[:, low:high] if high - low == len(chosen) else base.take(chosen, axis=1)
-        if self.lookups or len(self.sources) != len(base):
+        if self.lookups or self.steps or len(self.sources) != len(base):
             rows = rows[self.sources]
         for column, table in self.lookups.items():
             rows[column] = table[PARTS if parts is None else parts[chosen], rows[column].astype(np.intp)]
+        for column, steps in self.steps.items():
+            rows[column] = steps[np.maximum(np.searchsorted(steps, rows[column], "right") - 1, 0)]
         return rows.T
 
 

@@ -13,7 +13,7 @@ from lossforge.schemas.specs import Booster, Validation
 from lossforge_workers.evaluation.metrics import RANKING
 from lossforge_workers.evaluation.scored import Scored
 from lossforge_workers.monitor import Monitor
-from lossforge_workers.training.calibration import cross_fitted, fit_link, known_link, plain_link
+from lossforge_workers.training.calibration import calibrate, fit_link, known_link, plain_link
 from lossforge_workers.training.cards import describe_held_out, make_card, make_curves
 from lossforge_workers.training.defaults import choose_settings, default_patience
 from lossforge_workers.training.fits import Features, Fits, load_features
@@ -55,12 +55,12 @@ def train(plan: Plan, monitor: Monitor, trained_by: str, stage: str = "train", r
     link, held_out = known_link(plan.loss, plan.spec.calibration == "auto"), None
 
     if validation is None:
-        settings = final = choose_settings(plan, features.width, None, monitor, "loss")
+        settings = final = choose_settings(plan, features.width, None, monitor)
         link = link or _calibrate_aside(plan, features, settings, monitor, warnings)
     else:
         metric = watched_metric(plan, validation.metric, warnings)
         fits = Fits(plan, features, plan.folds, monitor)
-        settings = choose_settings(plan, features.width, fits, monitor, metric)
+        settings = choose_settings(plan, features.width, fits, monitor)
         patience = validation.patience or default_patience(settings)
         validation = validation.model_copy(update={"patience": patience})
         boosted = fits.boost(settings, monitor, stage, metric, patience)
@@ -99,9 +99,16 @@ def _sample(positions: Indices, most: int) -> Indices:
 def _score_held_out(plan: Plan, fits: Fits, forests: list[Forest], link: Link | None) -> tuple[Scored, Link]:
     order = np.argsort(fits.held)
     data, margins = plan.held_data.take(fits.held[order]), fits.held_margins(forests)[order]
-    served = link or fit_link(data.label, margins, data.weight)
-    scored = scored_rows(describe_held_out(plan, len(data)), plan.held_table, data, margins, served, plan.loss)
-    return scored if link else replace(scored, prediction=cross_fitted(data.label, margins, data.weight)), served
+    source = describe_held_out(plan, len(data))
+    # Without a refit, the held-out figures are the served model's own, and must stay true of it.
+    spec, classes = plan.spec, plan.task != "regression"
+    adjust = classes and spec.calibration == "auto" and spec.objective.curvature == "safe"
+    served, predictions = calibrate(
+        link, adjust and bool(spec.validation and spec.validation.refit), data.label, margins, data.weight
+    )
+    return replace(
+        scored_rows(source, plan.held_table, data, margins, served, plan.loss), prediction=predictions
+    ), served
 
 
 def _calibrate_aside(plan: Plan, features: Features, settings: Booster, monitor: Monitor, warnings: list[str]) -> Link:

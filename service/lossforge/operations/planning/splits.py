@@ -33,7 +33,7 @@ def resolve_validation(validation: Validation | None, rows: int) -> Validation |
         if rows < FEWEST_ROWS_TO_SPLIT and validation == Validation():
             return None
         if rows < FOLDS_BELOW_ROWS and chosen["refit"] and not (validation.time or validation.group):
-            chosen["folds"] = 3
+            chosen["folds"] = 3 if rows < 1500 else 5
         else:
             chosen["fraction"] = 0.2 if validation.time else round(min(0.2, MOST_HELD_OUT / rows), 6)
     elif validation.folds and not chosen["refit"]:
