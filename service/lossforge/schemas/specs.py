@@ -128,6 +128,7 @@ class ScoreSpec(_Spec):
     dataset: str
     keep: list[str] = []
     reasons: int = Field(0, ge=0, le=20, description="How many top reasons to add to each row.")
+    direction: Literal["any", "up", "down"] = Field("any", description="Which way the reasons push the margin.")
     format: Literal["csv", "parquet", "arrow"] = "csv"
 
 
