@@ -3,7 +3,7 @@ WORKDIR /source
 COPY pyproject.toml README.md ./
 COPY service service
 COPY workers workers
-RUN python -m venv /opt/lossforge && /opt/lossforge/bin/pip install --no-cache-dir ".[postgres,onnx]"
+RUN python -m venv /opt/lossforge && /opt/lossforge/bin/pip install --no-cache-dir ".[postgres,dask,onnx]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/lossforge /opt/lossforge

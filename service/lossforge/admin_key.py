@@ -15,8 +15,8 @@ def admin_key_file(data_dir: Path) -> Path:
 
 
 def find_or_make_admin_key(settings: Settings) -> str:
-    if settings.admin_key:
-        return settings.admin_key.strip()
+    if key := (settings.admin_key or "").strip():
+        return key
     path = admin_key_file(settings.data_dir)
     if not path.exists():
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

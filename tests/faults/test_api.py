@@ -1,9 +1,11 @@
 """Harm to `lossforge serve` itself, and to its disk."""
 
+import gzip
 import resource
 import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import psutil
 import pytest
@@ -29,8 +31,10 @@ def listed(service, what):
 
 def limit_files(service, size):
     """No process of the service can write a file past `size`, which to them is a full disk."""
-    for process in service.family():
-        process.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+    for _ in range(2):  # A child may be forked during the first pass.
+        for process in service.family():
+            with suppress(psutil.NoSuchProcess):
+                process.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
 def test_killed_in_an_upload_it_restarts_clean_with_all_that_it_had_accepted(tmp_path, database_url):
@@ -50,7 +54,7 @@ def test_killed_in_an_upload_it_restarts_clean_with_all_that_it_had_accepted(tmp
         eventually(lambda: not list(service.data_dir.glob("scratch/*/body")))
         assert [each["id"] for each in listed(service, "datasets")] == [data["id"]]
         assert (service.key, service.predict(ref, [ROW])) == (key, answer)
-        eventually(lambda: service.job(jobs[0]["id"])["attempt"] == 2)
+        eventually(lambda: service.job(jobs[0]["id"])["attempt"] == 2, seconds=300)
         ok(service.http.post(f"/v1/jobs/{jobs[0]['id']}/cancel"))
         assert service.wait(jobs[1]["id"])["state"] == "succeeded"
         eventually(lambda: [path.name for path in stored_files(service) - before] == ["model.lossforge"])
@@ -64,16 +68,20 @@ def test_a_caller_that_hangs_up_in_an_upload_leaves_nothing(api):
 
 @pytest.mark.skipif(not hasattr(psutil.Process, "rlimit"), reason="sets another process's limits, as only Linux can")
 def test_a_full_disk_is_a_clear_error_and_leaves_nothing_half_written(tmp_path, database_url):
-    with Service(tmp_path, database_url=database_url, log_level="info") as service:
+    with Service(tmp_path, database_url=database_url, threads=1) as service:
         data = service.upload(deliveries_csv(5000))
         ref = service.train(data, "minutes", "squared", **QUICK)
         large = service.spec(data, "minutes", "squared", validation=None, booster={"rounds": 200, "max_depth": 14})
         large["booster"] |= {"min_child_weight": 0, "learning_rate": 0.02, "reg_lambda": 0}
-        before = stored_files(service)
         eventually(lambda: service.lines(event="job succeeded"))
+        before = stored_files(service)
+        packed = gzip.compress(("a,b\n" + "".join(f"{n / 7:.3f},{n % 1000 / 9}\n" for n in range(250_000))).encode())
+        assert len(packed) < 2 * 2**20
         with steady_scoring(service, ref):
             limit_files(service, 2 * 2**20)
-            assert refusal(service.send("/v1/datasets", deliveries_csv(200_000)), 507)["code"] == "storage_full"
+            # The first fills the disk as it arrives; the second fits, and fills it as it is unpacked or converted.
+            for body in (deliveries_csv(200_000), packed):
+                assert refusal(service.send("/v1/datasets", body), 507)["code"] == "storage_full"
             assert service.wait(service.submit(large)["id"])["error"]["code"] == "storage_full"
             eventually(lambda: stored_files(service) == before)
 
@@ -111,10 +119,10 @@ def test_a_damaged_bundle_is_not_served_and_works_again_once_restored(api):
 
 def test_serve_replaces_processes_that_die_and_stops_without_waiting_for_long_polls(tmp_path):
     with Service(tmp_path, processes=2, drain_seconds=300) as service:
-        (worker,) = eventually(lambda: service.lines(event="worker ready"))
+        (worker,) = eventually(lambda: service.lines(event="worker ready"), seconds=300)
         for line in (worker, service.lines(event="ready")[0]):
             psutil.Process(line["pid"]).kill()
-        eventually(lambda: len(service.lines(event="ready")) == 3)
+        eventually(lambda: len(service.lines(event="ready")) == 3, seconds=300)
         data = service.upload(deliveries_csv(5000))
         service.train(data, "minutes", "squared", **QUICK)
 

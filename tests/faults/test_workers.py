@@ -2,7 +2,6 @@ import signal
 from contextlib import contextmanager, suppress
 
 import psutil
-import pytest
 
 from lossforge.settings import Settings
 from lossforge.store.database import Database
@@ -71,7 +70,7 @@ def test_a_killed_worker_s_job_goes_on_from_its_checkpoint_and_gives_one_version
         assert resumed["round"] > 1
         undisturbed = api.train(api.data, "minutes", "squared", **LONG)
     expected = api.predict(undisturbed, [ROW])["predictions"]
-    assert api.predict(job["spec"]["model"], [ROW])["predictions"] == pytest.approx(expected, rel=1e-5)
+    assert api.predict(job["spec"]["model"], [ROW])["predictions"] == expected
 
 
 def test_a_frozen_worker_that_wakes_cannot_publish(api):

@@ -70,6 +70,7 @@ def _score(
         spec.format,
         keep=spec.keep,
         reasons=spec.reasons,
+        direction=spec.direction,
         limits=settings.limits,
         threads=monitor.threads,
         progress=lambda rows: monitor.round("score", rows, table.profile.rows, {}),

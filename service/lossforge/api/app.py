@@ -14,7 +14,7 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp, Scope
 
 from lossforge import logs, serving
-from lossforge.api import late
+from lossforge.api import console, late
 from lossforge.api.openapi import DocumentedApp
 from lossforge.api.parts import Parts
 from lossforge.api.routes import contents, datasets, health, jobs, keys, losses, models
@@ -46,7 +46,7 @@ def create_app() -> ASGIApp:
     )
     app.state.parts = parts
     install_error_handlers(app)
-    for routes in (datasets, losses, jobs, models, contents, keys, health):
+    for routes in (datasets, losses, jobs, models, contents, keys, health, console):
         app.include_router(routes.router)
 
     async def ready() -> None:

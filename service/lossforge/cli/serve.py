@@ -128,7 +128,7 @@ def _run(factory: str, listener: socket.socket, processes: int, settings: Settin
         server_header=False,
         timeout_keep_alive=75,  # Longer than load balancers keep theirs, so that this side never closes first.
         timeout_graceful_shutdown=max(1, int(settings.drain_seconds)),
-        timeout_worker_healthcheck=120,
+        timeout_worker_healthcheck=20,  # A process that is this long silent is replaced.
     )
     if processes > 1:
         Multiprocess(config, sockets=[listener]).run()

@@ -63,7 +63,8 @@ def _send(delivery: Delivery, settings: Settings) -> str | None:
     try:
         url = check_destination(delivery.url, settings)  # The list may have changed since the job was submitted.
         with (
-            httpx.Client(follow_redirects=False, timeout=_TIMEOUT_SECONDS) as client,
+            # With a transport of its own, the client takes no proxy from the environment.
+            httpx.Client(transport=httpx.HTTPTransport(), follow_redirects=False, timeout=_TIMEOUT_SECONDS) as client,
             client.stream("POST", url, content=delivery.body, headers=headers) as response,
         ):
             return None if response.is_success else f"status {response.status_code}"

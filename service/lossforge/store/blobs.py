@@ -56,7 +56,7 @@ class LocalBlobs:
 
     def __init__(self, root: Path) -> None:
         self._root = root
-        root.mkdir(parents=True, exist_ok=True)
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
 
     def put(self, folder: str, name: str, data: bytes) -> None:
         target = self._root / folder

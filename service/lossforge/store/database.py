@@ -104,7 +104,10 @@ def _translated() -> Iterator[None]:
 
 def _url(settings: Settings) -> sa.URL:
     if settings.database_url is None:
-        return sa.URL.create("sqlite", database=str(settings.data_dir / "lossforge.db"))
+        path = settings.data_dir / "lossforge.db"
+        if not path.exists():
+            path.touch(mode=0o600)  # SQLite would let every user of the machine read it.
+        return sa.URL.create("sqlite", database=str(path))
     scheme = settings.database_url.partition("://")[0].partition("+")[0]
     if scheme not in ("sqlite", "postgres", "postgresql") or "://" not in settings.database_url:
         raise InvalidInput("LOSSFORGE_DATABASE_URL must start with postgresql:// or sqlite:///.")

@@ -23,7 +23,7 @@ class S3Blobs:
     def __init__(self, url: str, cache: Path) -> None:
         self._url = url.rstrip("/")
         self._cache = cache
-        cache.mkdir(parents=True, exist_ok=True)
+        cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         endpoint = os.environ.get("AWS_ENDPOINT_URL") or os.environ.get("AWS_ENDPOINT", "")
         self._store = S3Store.from_url(
             self._url,

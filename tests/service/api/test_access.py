@@ -93,7 +93,8 @@ def test_a_key_may_have_only_so_many_jobs_queued(service, spec):
         service.wait(ok(caller.post("/v1/jobs", json=spec))["id"])
 
 
-def test_the_admin_key_is_private_to_its_owner_and_the_command_prints_it(service):
-    assert stat.S_IMODE((service.data_dir / "admin.key").stat().st_mode) == 0o600
+def test_the_data_is_private_to_its_owner_and_the_command_prints_the_admin_key(service):
+    modes = [stat.S_IMODE((service.data_dir / name).stat().st_mode) for name in ("admin.key", "lossforge.db", "blobs")]
+    assert modes == [0o600, 0o600, 0o700]
     environment = {**clean_environment(), "LOSSFORGE_DATA_DIR": str(service.data_dir)}
     assert subprocess.check_output([SCRIPTS / "lossforge", "key"], env=environment, text=True) == f"{service.key}\n"

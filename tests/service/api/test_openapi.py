@@ -9,10 +9,23 @@ from tests.support.deliveries import deliveries_csv
 from tests.support.servers import clean_environment
 from tests.support.service import SCRIPTS, Service, ok
 
+# Names that exist, so that generated requests get past the first look-up.
 CONFIG = """
 [parameters]
 "path.ref" = "eta"
 "path.name" = "eta"
+
+[[operations]]
+include-name = "POST /v1/jobs"
+parameters = {{ "body.dataset" = "{dataset}", "body.target" = "minutes", "body.objective.loss" = "huber" }}
+
+[[operations]]
+include-name = ["GET /v1/datasets/{{id}}", "DELETE /v1/datasets/{{id}}"]
+parameters = {{ "path.id" = "{dataset}" }}
+
+[[operations]]
+include-name = ["GET /v1/jobs/{{id}}", "GET /v1/jobs/{{id}}/events", "GET /v1/jobs/{{id}}/output"]
+parameters = {{ "path.id" = "{job}" }}
 """
 
 
@@ -31,12 +44,14 @@ def test_the_examples_are_valid_specs(example):
 
 
 def test_schemathesis_finds_no_server_error_and_no_answer_that_the_document_lacks(tmp_path, bundle):
-    """On a service of its own, since it makes and deletes things. The alias keeps one model there throughout."""
+    """On a service of its own, since it makes and deletes things. An alias and a queued job keep what it needs."""
     with Service(tmp_path, workers=0, log_level="debug") as service:
-        service.upload(deliveries_csv())
+        spec = service.spec(deliveries_csv(), "minutes", "squared")
+        service.submit(spec)
+        job = ok(service.http.post(f"/v1/jobs/{service.submit(spec)['id']}/cancel"))
         ok(service.send("/v1/models/eta/versions", bundle))
         ok(service.http.put("/v1/models/eta/aliases/kept", json={"version": 1}))
-        (tmp_path / "schemathesis.toml").write_text(CONFIG)
+        (tmp_path / "schemathesis.toml").write_text(CONFIG.format(dataset=spec["dataset"], job=job["id"]))
         checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
         command = [SCRIPTS / "schemathesis", "run", f"{service.url}/openapi.json", "--checks", checks]
         command += ["--header", f"Authorization: Bearer {service.key}", "--generation-deterministic"]

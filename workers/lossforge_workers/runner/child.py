@@ -10,6 +10,7 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import psutil
@@ -80,6 +81,8 @@ def ready_child(settings: Settings) -> Child:
 def _run(pipe: Connection, settings: Settings) -> None:
     stop_with_parent(signal.SIGKILL)
     logs.configure(settings.log_level)
+    with suppress(OSError):  # If memory runs out between two checks, Linux should kill the job and nothing else.
+        Path("/proc/self/oom_score_adj").write_text("1000")
     from lossforge_workers.jobs import perform
 
     blobs = open_blobs(settings)

@@ -19,6 +19,7 @@ from lossforge.store.models import StoredVersion
 
 router = resource("models")
 
+_EXPORTS = {"application/zip": FILE, "application/octet-stream": FILE, "application/json": {"schema": {}}}
 _INERT_PAGE = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'; img-src data:"}
 
 
@@ -53,7 +54,7 @@ async def get_trees(ref: Ref, parts: Service) -> Response:
     )
 
 
-@router.get("/{ref}/export", dependencies=[READ], response_class=Response, responses={200: {"content": {"*/*": FILE}}})
+@router.get("/{ref}/export", dependencies=[READ], response_class=Response, responses={200: {"content": _EXPORTS}})
 async def export_model(ref: Ref, parts: Service, format: ExportFormat = "bundle") -> Response:
     """The version as a file: Lossforge's own bundle, an ONNX graph, or a model for stock XGBoost."""
 
