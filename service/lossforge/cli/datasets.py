@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lossforge.cli.options import AsJson, Id, Limit, Reading, connect, texts
+from lossforge.cli.options import AsJson, Id, Limit, Reading, connect, read_options
 from lossforge.cli.output import complain, say, show_facts, show_json, show_list, show_table
 
 if TYPE_CHECKING:
@@ -17,7 +17,7 @@ def upload(
     file: Annotated[Path, typer.Argument(metavar="FILE")], read: Reading = None, as_json: AsJson = False
 ) -> None:
     """Store a table, and show how it was read."""
-    dataset = connect().upload(file, **texts(read, "--read"))
+    dataset = connect().upload(file, **read_options(read))
     show_json(dataset) if as_json else _show(dataset)
 
 

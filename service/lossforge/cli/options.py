@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from lossforge.cli.output import complain
-from lossforge.errors import InvalidInput
+from lossforge.errors import InvalidInput, suggest
 
 if TYPE_CHECKING:
     from lossforge.client import Client
@@ -48,6 +48,16 @@ def texts(pairs: Iterable[str] | None, option: str) -> dict[str, Any]:
     return found
 
 
+def read_options(pairs: Iterable[str] | None) -> dict[str, Any]:
+    from lossforge.schemas.tables import ReadOptions
+
+    options = texts(pairs, "--read")
+    for name in options.keys() - ReadOptions.model_fields:
+        advice = suggest(name, ReadOptions.model_fields)
+        raise typer.BadParameter(f"there is no setting {name!r}. {advice}", param_hint="--read")
+    return options
+
+
 def values(pairs: Iterable[str] | None, option: str) -> dict[str, Any]:
     """A value is JSON, or numbers with commas between them, or else text."""
     return {name: _value(text) for name, text in texts(pairs, option).items()}
@@ -69,9 +79,8 @@ def read_spec(path: Path) -> dict[str, Any]:
 
 
 def _value(text: str) -> Any:
-    for spelling in (text.lower() if text in ("True", "False") else text, f"[{text}]" if text else ""):
-        with suppress(ValueError):
-            return json.loads(spelling)
     with suppress(ValueError):
-        return float(text)
+        return json.loads(text.lower() if text in ("True", "False") else text)
+    with suppress(ValueError):
+        return [float(part) for part in text.split(",")] if "," in text else float(text)
     return text

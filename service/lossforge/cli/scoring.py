@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from lossforge.cli.headline import show_drift, show_evaluation
-from lossforge.cli.options import AsJson, Data, Reading, Ref, connect, names, texts
+from lossforge.cli.options import AsJson, Data, Reading, Ref, connect, names, read_options
 from lossforge.cli.output import say, show_json
 
 app = typer.Typer()
@@ -40,7 +40,7 @@ def predict(
         reasons=reasons,
         direction=direction,
         output="margin" if margin else "prediction",
-        **texts(read, "--read"),
+        **read_options(read),
     )
     if as_json:
         show_json(scored)

@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from lossforge.cli.headline import show_report
-from lossforge.cli.options import AsJson, Data, Params, Reading, connect, names, read_spec, texts, values
+from lossforge.cli.options import AsJson, Data, Params, Reading, connect, names, read_options, read_spec, texts, values
 from lossforge.cli.output import say, show_facts, show_json
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def train(
     from lossforge.client import Trained
 
     client = connect()
-    job = client.start(data, job_spec, **texts(read, "--read"))
+    job = client.start(data, job_spec, **read_options(read))
     if no_wait:
         show_json(job) if as_json else say(job.id)
         return

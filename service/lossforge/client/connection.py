@@ -169,7 +169,7 @@ class Connection:
     def _unreachable(self, cause: httpx.TransportError, harmless: bool) -> Unreachable:
         reason = str(cause).rstrip(".") or type(cause).__name__
         if isinstance(cause, _NOTHING_SENT):
-            advice = "Start one with `lossforge serve`, or set LOSSFORGE_URL to one that is running."
+            advice = "Start one with `lossforge serve` and let it get ready, or set LOSSFORGE_URL to one that runs."
             return Unreachable(f"No Lossforge service answers at {self.url} ({reason}). {advice}")
         doubt = "" if harmless else " The request may have been carried out, so it was not sent again."
         return Unreachable(f"The connection to {self.url} broke ({reason}).{doubt}")

@@ -50,11 +50,14 @@ class Jobs:
         try:
             while True:
                 heard = events.last
-                with suppress(_Broken):
-                    self._connection.exchange("GET", path, events.read, headers=events.place, timeout=SILENCE_SECONDS)
+                whole = self._connection.exchange(
+                    "GET", path, events.read, headers={"Last-Event-ID": heard}, timeout=SILENCE_SECONDS
+                )
+                if not whole and events.last != heard:
+                    continue
                 if (job := self.get(id)).ended:
                     break
-                time.sleep(0 if events.last != heard else 1)
+                time.sleep(1)
         except Unreachable as error:
             raise Unreachable(f"{error.message} The job {id} was not cancelled.") from None
         self._connection.warn(warning for warning in job.warnings if warning not in said)
@@ -83,19 +86,12 @@ class Jobs:
         self._connection.call("DELETE", route("jobs", id))
 
 
-class _Broken(Exception):
-    """The stream broke part way. It is taken up from the last event, and not counted as a failed request."""
-
-
 class _Events:
     def __init__(self) -> None:
         self.last = "0"
 
-    @property
-    def place(self) -> dict[str, str]:
-        return {"Last-Event-ID": self.last}
-
-    def read(self, response: httpx.Response, watch: Watcher) -> None:
+    def read(self, response: httpx.Response, watch: Watcher) -> bool:
+        """False if the stream breaks. It is then taken up from the last event, and not counted as a failed request."""
         fields: dict[str, str] = {}
         try:
             for line in response.iter_lines():
@@ -108,7 +104,8 @@ class _Events:
                     watch(Step(_State.model_validate_json(fields["data"]).state))
                 self.last, fields = fields.get("id", self.last), {}
         except httpx.TransportError:
-            raise _Broken from None
+            return False
+        return True
 
 
 def _step(progress: Progress) -> Step:

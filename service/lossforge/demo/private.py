@@ -38,7 +38,7 @@ def private_service() -> Iterator[tuple[Client, Path]]:
         with log.open("wb") as output:
             process = subprocess.Popen(
                 [sys.executable, "-P", "-c", _SERVE],
-                env=environment | {"LOSSFORGE_DRAIN_SECONDS": "0", "TMPDIR": name},
+                env=environment | {"LOSSFORGE_DRAIN_SECONDS": "0"},
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,

@@ -19,7 +19,7 @@ function axis(options) {
   };
 }
 
-export function chart(title, signal, { height = 200, whole = false } = {}) {
+export function chart(title, signal, { height = 280, whole = false } = {}) {
   const box = h("div", { class: "plot", role: "img" });
   const element = h("figure", {}, h("figcaption", {}, title), box);
   const size = () => ({ width: box.clientWidth || 300, height });
@@ -55,6 +55,7 @@ export function chart(title, signal, { height = 200, whole = false } = {}) {
       {
         ...size(),
         padding: [8, 12, 0, 0],
+        pxAlign: false,
         cursor: { y: false, drag: { x: false } },
         legend: { markers: { width: 0, fill: (self, at) => (at ? `var(--line-${(at - 1) % 4})` : null) } },
         scales: { x: { time: false } },

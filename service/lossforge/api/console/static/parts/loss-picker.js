@@ -8,17 +8,17 @@ const TASKS = { binary: "Two classes", regression: "A number", multiclass: "More
 const PLAIN = { binary: "logistic", regression: "squared", multiclass: "softmax" };
 const EXAMPLES = { binary: "-where(y > 0, k, 1) * log(pt)", regression: "where(y > z, k, 1) * (y - z)**2" };
 
+const prose = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
+
 // A number, numbers with commas between them, JSON, or else the text itself.
 function parse(text) {
-  if (Number.isFinite(Number(text))) return Number(text);
-  for (const spelling of [text, `[${text}]`]) {
-    try {
-      return JSON.parse(spelling);
-    } catch {
-      // The next spelling may fit.
-    }
+  const numbers = text.split(",").map((part) => (part.trim() ? Number(part) : NaN));
+  if (numbers.every(Number.isFinite)) return numbers.length > 1 ? numbers : numbers[0];
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
   }
-  return text;
 }
 
 // Bounded parameters get an even slider, and weights and widths a logarithmic one.
@@ -44,18 +44,22 @@ function control(param) {
   const { name, kind, description } = param;
   if (kind === "flag") {
     const box = h("input", { type: "checkbox", checked: param.default });
-    return [field(name, box, description), () => [name, box.checked]];
+    return [field(name, box, prose(description)), () => [name, box.checked]];
   }
   const input = h("input", { value: kind === "class_weights" ? "" : param.default, spellcheck: "false" });
   const beside = kind !== "class_weights" && slider(param, input);
-  return [field(name, input, description, beside), () => [name, input.value.trim() ? parse(input.value) : undefined]];
+  return [
+    field(name, input, prose(description), beside),
+    () => [name, input.value.trim() ? parse(input.value) : undefined],
+  ];
 }
 
 function named(loss) {
   const controls = loss.params.map(control);
   const given = () => controls.map(([, read]) => read()).filter(([, value]) => value !== undefined);
   const nodes = [
-    h("p", {}, loss.use, " ", loss.punishes && h("span", { class: "quiet" }, `Punishes: ${loss.punishes}`)),
+    h("p", {}, prose(loss.use)),
+    loss.punishes && h("p", { class: "quiet small" }, h("strong", {}, "Punishes: "), prose(loss.punishes)),
     h("code", { class: "formula" }, loss.formula),
     controls.map(([element]) => element),
   ];

@@ -15,7 +15,7 @@ const STAGES = {
 const ended = ({ state }) => !["queued", "running"].includes(state);
 
 function learningCurve(signal) {
-  const { element, draw } = chart("Loss after each round", signal, { height: 300, whole: true });
+  const { element, draw } = chart("Loss after each round", signal, { whole: true });
   const box = card(null, element);
   let rounds = [];
   let due = false;

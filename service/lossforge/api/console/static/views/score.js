@@ -1,7 +1,7 @@
 import { sendFile } from "../parts/api.js";
 import { blobAddress, h, path } from "../parts/dom.js";
 import { card, dropZone, field, select, table, warnings } from "../parts/widgets.js";
-import { count } from "../parts/words.js";
+import { count, number } from "../parts/words.js";
 
 const PREVIEW_ROWS = 10;
 const PREVIEW_BYTES = 2 ** 16;
@@ -16,6 +16,15 @@ function firstRows(text) {
     if (end === "\n") rows.push([]);
   }
   return rows.slice(0, -1).slice(0, PREVIEW_ROWS + 1);
+}
+
+function meaning({ task, positive, threshold }) {
+  if (task !== "binary") return null;
+  const label =
+    threshold === null
+      ? "the loss's own decision, which need not turn at 0.5"
+      : `“${positive}” from ${number(threshold)} up`;
+  return `The prediction is the probability of “${positive}”. The label is ${label}.`;
 }
 
 export default async function score(version, signal) {
@@ -45,7 +54,12 @@ export default async function score(version, signal) {
         names.map((name, at) => [name, (row) => row[at], "whole"]),
         rows,
       ),
-      total > rows.length && h("p", { class: "quiet small" }, `The first ${count(rows.length, "row")}.`),
+      h(
+        "p",
+        { class: "quiet small" },
+        total > rows.length && `The first ${count(rows.length, "row")}. `,
+        meaning(version),
+      ),
     );
   }
 

@@ -5,13 +5,15 @@ import { number } from "../parts/words.js";
 
 const OPEN_DEPTH = 3;
 const LEVELS_SHOWN = 6;
+const EITHER = new Intl.ListFormat("en", { type: "disjunction" });
 
 function question(node, version) {
   const name = h("strong", {}, node.feature);
   if (node.left_levels) {
     const more = node.left_levels.length - LEVELS_SHOWN;
-    const levels = node.left_levels.slice(0, LEVELS_SHOWN).join(", ") + (more > 0 ? ` or ${number(more)} more` : "");
-    return [name, ` is ${levels || "missing"}`];
+    const levels = node.left_levels.slice(0, LEVELS_SHOWN).map((level) => `“${level}”`);
+    if (more > 0) levels.push(`${number(more)} more`);
+    return [name, ` is ${EITHER.format(levels) || "missing"}`];
   }
   const coded = version.features.find((feature) => feature.name === node.feature)?.type === "categorical";
   return [name, node.part ? ` (${node.part})` : coded && " (encoded)", ` < ${Number(node.threshold.toPrecision(7))}`];
@@ -59,7 +61,7 @@ export default async function trees(version, signal) {
   draw();
   return card(
     null,
-    h("div", { class: "fields" }, field(`Tree, of ${number(all.length)}`, chosen)),
+    h("div", { class: "fields" }, field(`Tree (1 to ${number(all.length)})`, chosen)),
     about,
     h("div", { class: "scroll" }, drawing),
   );

@@ -69,7 +69,7 @@ function differences(a, b) {
 function comparison(all, { model, version }, signal) {
   const other = all.find((each) => each.version < version) ?? all.find((each) => each.version !== version);
   const choices = [versionSelect(all, other.version), versionSelect(all, version)];
-  const [facts, curves] = [h("div", { class: "stack" }), chart("Held-out error", signal, { height: 280, whole: true })];
+  const [facts, curves] = [h("div", { class: "stack" }), chart("Held-out error", signal, { whole: true })];
   let asked = 0;
 
   async function onchange() {
