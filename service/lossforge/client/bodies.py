@@ -5,8 +5,8 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
@@ -28,6 +28,7 @@ class Frame(Protocol):
 
 
 Table = FilePath | Frame
+Rows = Sequence[Mapping[str, Any]]
 
 
 class Body(NamedTuple):
@@ -50,6 +51,19 @@ def body_of(table: Table) -> Iterator[Body]:
         size = file.seek(0, os.SEEK_END)
         headers = {"Content-Type": "application/octet-stream", "Content-Length": str(size)}
         yield Body(partial(_file_pieces, file, size), headers, path.name.encode(errors="replace").decode())
+
+
+def json_of(rows: Rows) -> dict[str, Rows]:
+    """Rows taken from a pandas frame may hold values of its own."""
+    if not (pandas := sys.modules.get("pandas")):
+        return {"rows": rows}
+
+    def plain(value: Any) -> Any:
+        if value is pandas.NA or value is pandas.NaT:
+            return None
+        return str(value) if isinstance(value, pandas.Interval | pandas.Period) else value
+
+    return {"rows": [{name: plain(value) for name, value in row.items()} for row in rows]}
 
 
 def frame_from(answer: io.BytesIO, like: Any) -> Any:
@@ -85,11 +99,14 @@ def _batches(frame: Any) -> Callable[[int, int], Any]:
     import pyarrow as pa
 
     def convert(values: Any) -> Any:
-        try:
-            return pa.array(values, from_pandas=True)
-        except (pa.ArrowException, TypeError, OverflowError):
-            # pandas lets one column hold both numbers and text.
-            return pa.array(values.astype("string"), from_pandas=True)
+        with suppress(pa.ArrowException, TypeError, OverflowError):
+            array = pa.array(values, from_pandas=True)
+            if not isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType):
+                return array
+        # A mix of numbers and text, or a type of pandas' own such as the bands from `cut`, goes as it would in CSV.
+        if values.dtype == "category":
+            values = values.map(str, na_action="ignore")  # Or one missing cell would turn (0, 5] into (0.0, 5.0].
+        return pa.array(values.astype("string"), from_pandas=True)
 
     # Whole columns, so that every batch has the same types. Numbers and Arrow-backed text are not copied.
     table = pa.table([convert(values) for _, values in frame.items()], names=[str(name) for name in frame.columns])

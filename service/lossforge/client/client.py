@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any, Self, TypeVar, Unpack, overload
 
-from lossforge.client.bodies import ARROW, FilePath, Frame, Table, body_of, frame_from
+from lossforge.client.bodies import ARROW, FilePath, Frame, Rows, Table, body_of, frame_from, json_of
 from lossforge.client.connection import Connection, parse, route
 from lossforge.client.errors import ServiceError, warn
 from lossforge.client.jobs import Jobs
@@ -26,7 +26,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 Data = Table | DatasetSummary
-Rows = Sequence[Mapping[str, Any]]
 AnyFrame = TypeVar("AnyFrame", bound=Frame)
 
 _ANSWERS = {".parquet": "application/vnd.apache.parquet", ".arrow": ARROW, ".arrows": ARROW}
@@ -114,7 +113,7 @@ class Client:
         """Online scoring, for a few rows at a time."""
         path = route("models", spell(ref), "predict")
         answer = parse(
-            Predictions, self._connection.call("POST", path, json={"rows": rows}, params=options, repeatable=True)
+            Predictions, self._connection.call("POST", path, json=json_of(rows), params=options, repeatable=True)
         )
         self._connection.warn(answer.warnings)
         return answer
@@ -122,7 +121,7 @@ class Client:
     def explain(self, ref: Ref, table: Table | Rows, **reading: Unpack[Reading]) -> Explanation:
         path = route("models", spell(ref), "explain")
         if isinstance(table, Sequence) and not isinstance(table, str):
-            response = self._connection.call("POST", path, json={"rows": table}, params=reading, repeatable=True)
+            response = self._connection.call("POST", path, json=json_of(table), params=reading, repeatable=True)
         else:
             with body_of(table) as body:
                 response = self._connection.call("POST", path, body=body, params=reading, repeatable=True)

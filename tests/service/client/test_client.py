@@ -74,6 +74,22 @@ def test_a_long_frame_goes_in_pieces(service, trained, expected, monkeypatch, li
     assert steps[-1].stage == "download" and steps[-1].done == steps[-1].total
 
 
+def test_pandas_bands_dates_and_gaps_score_alike_as_a_frame_as_rows_and_as_csv(client, tmp_path):
+    frame = loans().to_pandas()[["income", "default"]]
+    frame["band"] = pd.cut(frame.pop("income"), [20, 40, 60, 80])
+    frame["opened"] = pd.date_range("2020-01-01", periods=400).where(frame.index % 7 > 0)
+    frame["cards"] = pd.Series(frame.index % 4, dtype="Int64").where(frame.index % 5 > 0)
+    frame.to_csv(tmp_path / "frame.csv", index=False)
+    model = client.train(frame, "default", "logistic", booster={"rounds": 10}, validation=None)
+    assert [field.type for field in client.models.get(model).features] == ["categorical", "date", "numeric"]
+    from_csv = client.predict(model, tmp_path / "frame.csv")["prediction"].to_list()
+    assert client.predict(model, frame)["prediction"].to_list() == from_csv
+    assert (
+        client.predict_rows(model, [{name: frame.at[row, name] for name in frame} for row in frame.index]).predictions
+        == from_csv
+    )
+
+
 def test_no_rows_give_no_predictions(client, trained):
     assert client.predict(trained, loans().clear()).shape == (0, 3)
 

@@ -102,6 +102,9 @@ def test_curves_follow_the_parameters(page):
     expect(page.get_by_role("img", name="Gradient by prediction: Value from \N{MINUS SIGN}60 to 2,000")).to_be_visible()
     page.get_by_label("under", exact=True).fill("-1")
     expect(page.get_by_role("alert")).to_contain_text("under")
+    page.get_by_label("quantile").check()
+    page.get_by_label("level", exact=True).fill(".9, .2")
+    expect(page.get_by_role("img", name="Gradient by prediction: Level 0.2 from")).to_be_visible()
     page.get_by_label("Your own formula").check()
     expect(page.get_by_role("img", name="Loss by prediction: Value from 400 to 100")).to_be_visible()
 
@@ -206,3 +209,23 @@ def test_nothing_overflows_a_narrow_screen(browser, service, dataset, versions):
             page.goto(f"/#/{address}")
             page.locator(selector).first.wait_for()
             assert page.evaluate("document.documentElement.scrollWidth") == 360, address
+
+
+def test_the_browser_refuses_to_make_markup_from_a_string(browser, service):
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(service.url)
+        attempt = "() => { try { document.body.innerHTML = '<b>x</b>' } catch (error) { return error.name } }"
+        assert page.evaluate(attempt) == "TypeError"
+
+
+def test_other_kinds_of_job_show_their_results(page, service, dataset, versions):
+    def open_job(kind):
+        page.goto(f"/#/jobs/{service.run({'kind': kind, 'model': 'console-pair', 'dataset': dataset['id']})['id']}")
+
+    open_job("evaluate")
+    expect(page.get_by_role("term").first).to_have_text("AUC")
+    open_job("drift")
+    expect(page.get_by_role("row").filter(has_text=MARKUP)).to_contain_text("stable")
+    open_job("score")
+    assert pl.read_csv(download(page, "Download the predictions"))["loan"].equals(loans()["loan"])
