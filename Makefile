@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
-INSTALL := $(UV) pip install --quiet --python .venv --constraints requirements.lock
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python .venv --constraints requirements.lock
 
 .PHONY: demo serve test lint clients bench accuracy lock
 

@@ -72,7 +72,7 @@ class _Rows:
             if near > 3 * far:
                 raise self.refusal("its gradient is not finite where z = y; use an exponent of at least 1")
         reach = unit * 2.0 ** np.arange(-2, 31 if self.identity else 6)
-        margins = np.concatenate([centre - reach[::-1], [centre], centre + reach])
+        margins = np.unique([*(centre - reach), centre, *usual, *(centre + reach)])
         means = np.array([self.values(margin).mean() for margin in margins])
         means = means[~np.isnan(means)]
         # The loss must rise again on both sides of its lowest point.

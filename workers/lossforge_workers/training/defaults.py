@@ -30,6 +30,8 @@ NEUTRAL = {
 SHALLOW = {"max_depth": 3, "reg_lambda": 10, "subsample": 0.6, "colsample_bynode": 0.5}
 MEDIUM = {"max_depth": 6, "reg_lambda": 30, "subsample": 0.7, "colsample_bynode": 0.4}
 DEEP = {"max_depth": 8, "reg_lambda": 30, "subsample": 0.8, "colsample_bynode": 0.5}
+LARGE = DEEP | {"reg_lambda": 100, "colsample_bynode": 0.7}
+DEEPER = {"max_depth": 10, "reg_lambda": 300}
 LOOSE = {"reg_lambda": 3, "subsample": 0.85}
 
 SMALL_ROWS, LARGE_ROWS = 2000, 200_000
@@ -59,7 +61,7 @@ def choose_settings(plan: Plan, width: int, fits: Fits | None, monitor: Monitor)
         haste = 0.25 if extreme else 0.12
         shape, distance = _race(lambda shape: _run(fits, settings(shape), monitor.threads, haste), rows)
     rounds = given.get("rounds", MOST_ROUNDS if fits else UNWATCHED_ROUNDS)
-    slowest = 0.05 if extreme else 0.02
+    slowest = 0.1 if rows >= LARGE_ROWS else 0.05 if rows < SMALL_ROWS else 0.02
     rate = float(np.clip(distance / min(AIMED_ROUNDS, rounds), slowest, 0.3))
     return Booster.model_validate({"learning_rate": round(rate, 3), "rounds": rounds} | settings(shape))
 
@@ -73,7 +75,7 @@ def _run(fits: Fits, settings: Shape, threads: int, rate: float) -> tuple[float,
 
 def _race(run: Callable[[Shape], tuple[float, float]], rows: int) -> tuple[Shape, float]:
     """Start from the likeliest shape, and go on only in a direction that helps."""
-    best = DEEP if rows >= LARGE_ROWS else MEDIUM
+    best = LARGE if rows >= LARGE_ROWS else MEDIUM
     result = run(best)
 
     def improved(change: Shape) -> bool:
@@ -83,10 +85,11 @@ def _race(run: Callable[[Shape], tuple[float, float]], rows: int) -> tuple[Shape
         return better
 
     if rows >= LARGE_ROWS:
-        improved(MEDIUM)
+        if not improved(DEEPER) and improved(MEDIUM):
+            improved(SHALLOW)
     elif not improved(SHALLOW) and rows >= SMALL_ROWS:
         improved(LOOSE)
-        improved({"max_depth": DEEP["max_depth"]})
+        improved(DEEP)
     return best, result[1]
 
 
