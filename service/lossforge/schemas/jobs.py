@@ -16,7 +16,7 @@ ACTIVE_STATES = ("queued", "running")
 class Progress(BaseModel):
     """The end of one round. It is also the data of a `round` event."""
 
-    stage: str = Field(examples=["fit"])
+    stage: str = Field(examples=["train"])
     round: int = Field(examples=[42])
     total: int = Field(description="The most rounds that this stage will take.", examples=[300])
     metrics: dict[str, Metrics] = Field(examples=[{"train": {"loss": 0.31}, "validation": {"loss": 0.35}}])

@@ -119,7 +119,8 @@ def _sqlite(url: sa.URL) -> sa.Engine:
 
     @sa.event.listens_for(engine, "connect")
     def configure(connection: sqlite3.Connection, _: Any) -> None:
-        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL")
+        # A short log soon reaches its size and is then reused, so most writes still succeed on a full disk.
+        connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 200")
         for tries_left in reversed(range(100)):
             try:
                 connection.execute("PRAGMA journal_mode = WAL").close()

@@ -24,8 +24,15 @@ router = resource("jobs")
 
 _KEEP_ALIVE_SECONDS = 10
 _EVENT_STREAM = {
-    "schema": {"type": "string"},
-    "example": 'id: 3\nevent: round\ndata: {"stage": "fit", "round": 1, "total": 300, "metrics": {}}\n\n',
+    "schema": {
+        "description": "Each event.",
+        "properties": {
+            "id": {"type": "string"},
+            "event": {"enum": ["state", "round"]},
+            "data": {"type": "string", "description": "JSON: `state`, `attempt` and `error`, or a job's `progress`."},
+        },
+    },
+    "example": 'id: 3\nevent: round\ndata: {"stage": "train", "round": 1, "total": 300, "metrics": {}}\n\n',
 }
 
 
