@@ -5,7 +5,7 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -70,8 +70,7 @@ def _applying(store: Store, spec: ScoreSpec | EvaluateSpec | DriftSpec, director
     fields = [*card.features, *filter(None, [card.exposure, card.offset])]
     if isinstance(spec, ScoreSpec):
         # The job's own reader finds a missing column as it reads the first rows.
-        with closing(scan(table.source, fields, spec.keep, store.settings.limits, Notes())) as chunks:
-            next(chunks)
+        next(scan(table.source, fields, spec.keep, store.settings.limits, Notes()))
     elif isinstance(spec, EvaluateSpec):
         for name in spec.segments:
             table.field(name, param="segments")

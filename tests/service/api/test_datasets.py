@@ -1,9 +1,11 @@
 import gzip
 import hashlib
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.deliveries import deliveries_csv, stored_files
+from tests.support.deliveries import ROW, deliveries_csv, stored_files
+from tests.support.servers import eventually
 from tests.support.service import ok, refusal
 
 FORM = {"Content-Type": "multipart/form-data; boundary=cut"}
@@ -66,3 +68,15 @@ def test_a_bad_upload_is_refused_and_leaves_nothing(service, body, headers, word
     assert words in refusal(service.send("/v1/datasets", body, headers=headers), 422)["message"].lower()
     assert stored_files(service) <= before[0]
     assert ok(service.http.get("/v1/datasets")) == before[1]
+
+
+def test_scoring_goes_on_while_an_upload_is_read(service, ref):
+    header, rows = deliveries_csv(10_000).encode().split(b"\n", 1)
+    service.predict(ref, [ROW])
+    with ThreadPoolExecutor(1) as pool:
+        upload = pool.submit(service.upload, header + b"\n" + rows * 200)
+        (staged,) = eventually(lambda: list(service.data_dir.glob("scratch/*/staged")), every=0.002)
+        for _ in range(3):
+            service.predict(ref, [ROW])
+        assert staged.exists(), "the predictions waited for the upload"
+    ok(service.http.delete(f"/v1/datasets/{upload.result()['id']}"))
