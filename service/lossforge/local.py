@@ -1,7 +1,6 @@
 """Scoring with an exported bundle in this process, with no server."""
 
 import os
-import sys
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -15,6 +14,7 @@ from lossforge.arrays import Floats, Singles
 from lossforge.bundle import Bundle
 from lossforge.cpu import usable_cpus
 from lossforge.errors import InvalidInput
+from lossforge.frames import arrow_column, is_frame_of
 from lossforge.limits import Limits
 from lossforge.scoring import Predictor
 from lossforge.scoring.explain import MAX_REASONS, Direction, Explainer
@@ -56,7 +56,7 @@ class LocalModel:
         chunks = self._chunks(table, [keep] if isinstance(keep, str) else keep, scoring.notes, options)
         frame = pl.concat(scoring.frames(chunks, usable_cpus()))
         _warn(scoring.warnings(), 3)
-        if not _is_pandas(table):
+        if not is_frame_of("pandas", table):
             return frame
         return frame.to_pandas().set_axis(table.index)
 
@@ -90,15 +90,11 @@ class LocalModel:
         if isinstance(table, str | os.PathLike):
             source = Source(Path(table), Path(table).name, options=reading)
             return scan(source, fields, keep, Limits(), notes, keep_if_present=ids)
-        if _is_pandas(table):
+        if is_frame_of("pandas", table):
             table = _from_pandas(table, {name_key(name) for name in (*(field.name for field in fields), *keep, *ids)})
         if not isinstance(table, pl.DataFrame):
             raise TypeError(f"expected a pandas or polars frame or a path, not {type(table).__name__}")
         return [scan_frame(table, fields, keep, Limits(), notes, reading, keep_if_present=ids)]
-
-
-def _is_pandas(table: object) -> bool:
-    return "pandas" in sys.modules and isinstance(table, sys.modules["pandas"].DataFrame)
 
 
 def _from_pandas(frame: Any, wanted: set[str]) -> pl.DataFrame:
@@ -110,12 +106,8 @@ def _from_pandas(frame: Any, wanted: set[str]) -> pl.DataFrame:
         if name_key(name) not in wanted:
             # Its name may yet be suggested for one that is missing.
             columns[name] = pl.repeat(None, len(frame), eager=True)
-            continue
-        try:
-            columns[name] = pl.Series(values)
-        except (TypeError, ValueError, OverflowError):
-            # pandas lets one column hold both numbers and text.
-            columns[name] = pl.Series(values.astype("string"))
+        else:
+            columns[name] = pl.Series(arrow_column(values))
     return pl.DataFrame(columns)
 
 

@@ -3,9 +3,11 @@ import pandas as pd
 import polars as pl
 import pytest
 
+import lossforge
 from lossforge.errors import InvalidInput
 from lossforge.local import ScoringWarning, load
 from tests.support.bundles import expected, make_bundle, sample_frame
+from tests.support.training import fit
 
 
 @pytest.fixture(scope="module")
@@ -56,3 +58,11 @@ def test_warnings_and_refusals_reach_the_caller(model):
         model.predict(pd.concat([table, table[["age"]]], axis=1))
     with pytest.raises(TypeError, match="raesons"):
         model.predict(table, raesons=2)
+
+
+def test_pandas_bands_score_as_their_text_does(tmp_path):
+    bands = pd.cut(pd.Series(np.arange(200) % 20 + 1), [0, 5, 20])
+    y = 10.0 * bands.cat.codes.to_numpy()
+    (tmp_path / "model").write_bytes(fit({"band": bands.astype(str).tolist(), "y": y}, "squared").bundle.to_bytes())
+    scored = lossforge.load(tmp_path / "model").predict(pd.DataFrame({"band": bands}))
+    np.testing.assert_allclose(scored["prediction"], y, atol=0.1)

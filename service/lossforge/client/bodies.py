@@ -6,12 +6,13 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 
 from lossforge.client.progress import Step, transfer
+from lossforge.frames import arrow_column, is_frame_of
 
 ARROW = "application/vnd.apache.arrow.stream"
 PIECE_BYTES = 2**20
@@ -71,15 +72,11 @@ def frame_from(answer: io.BytesIO, like: Any) -> Any:
     import pyarrow as pa
 
     table = pa.ipc.open_stream(pa.py_buffer(answer.getbuffer())).read_all()
-    if _is_frame_of("pandas", like):
+    if is_frame_of("pandas", like):
         return table.to_pandas().set_axis(like.index)
     import polars as pl
 
     return pl.from_arrow(table)
-
-
-def _is_frame_of(library: str, table: object) -> bool:
-    return library in sys.modules and isinstance(table, sys.modules[library].DataFrame)
 
 
 def _file_pieces(file: IO[bytes], size: int) -> Iterator[tuple[bytes, Step]]:
@@ -92,24 +89,14 @@ def _file_pieces(file: IO[bytes], size: int) -> Iterator[tuple[bytes, Step]]:
 
 def _batches(frame: Any) -> Callable[[int, int], Any]:
     """A function from a first row and a count to an Arrow table."""
-    if _is_frame_of("polars", frame):
+    if is_frame_of("polars", frame):
         return lambda start, rows: frame.slice(start, rows).to_arrow()
-    if not _is_frame_of("pandas", frame):
+    if not is_frame_of("pandas", frame):
         raise TypeError(f"expected a pandas or polars DataFrame or a path, not {type(frame).__name__}")
     import pyarrow as pa
 
-    def convert(values: Any) -> Any:
-        with suppress(pa.ArrowException, TypeError, OverflowError):
-            array = pa.array(values, from_pandas=True)
-            if not isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType):
-                return array
-        # A mix of numbers and text, or a type of pandas' own such as the bands from `cut`, goes as it would in CSV.
-        if values.dtype == "category":
-            values = values.map(str, na_action="ignore")  # Or one missing cell would turn (0, 5] into (0.0, 5.0].
-        return pa.array(values.astype("string"), from_pandas=True)
-
-    # Whole columns, so that every batch has the same types. Numbers and Arrow-backed text are not copied.
-    table = pa.table([convert(values) for _, values in frame.items()], names=[str(name) for name in frame.columns])
+    # Whole columns, so that every batch has the same types.
+    table = pa.table([arrow_column(values) for _, values in frame.items()], names=[str(name) for name in frame.columns])
     return lambda start, rows: table.slice(start, rows)
 
 
