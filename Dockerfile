@@ -1,9 +1,9 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml requirements.lock README.md LICENSE ./
 COPY service service
 COPY workers workers
-RUN python -m venv /opt/lossforge && /opt/lossforge/bin/pip install --no-cache-dir ".[postgres,dask,onnx]"
+RUN python -m venv /opt/lossforge && /opt/lossforge/bin/pip install --no-cache-dir -c requirements.lock ".[postgres,dask,onnx]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/lossforge /opt/lossforge

@@ -12,7 +12,7 @@ real = np.float64
 
 
 def softplus(x: Floats) -> Floats:
-    return np.asarray(np.maximum(x, 0) + log1p(exp(-absolute(x))))
+    return np.asarray(np.maximum(x, 0) + log1p(exp(-absolute(x))), real)
 
 
 def log_cosh(x: Floats) -> Floats:

@@ -12,7 +12,7 @@ from typing import Any, Protocol, Self
 
 import distributed
 import numpy as np
-from distributed.comm import get_address_host
+from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 from xgboost import collective
 from xgboost.dask import CommunicatorContext

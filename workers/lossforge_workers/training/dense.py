@@ -89,7 +89,7 @@ class DenseFeatures:
         """Fitted on these rows alone, from their slopes [outputs, rows] at the intercept."""
         plan, parts = self._plan, self._parts[positions]
         time = plan.spec.validation and plan.spec.validation.time and plan.table.field(plan.spec.validation.time).name
-        columns, sources, monotone, lookups, steps = list[Column](), [], [], {}, {}
+        columns, sources, monotone, lookups, steps = list[Column](), [], [], dict[int, Array](), {}
         for source, column in enumerate(self.encoding.columns):
             name, ordered = self.encoding.inputs[column.input].field.name, column.kind in ("number", "trend")
             made = [column]

@@ -33,7 +33,8 @@ def signal(codes: Indices, gradient: Array, curvature: Array) -> Signal:
         return Signal(0.0, 1.0)
     between = float((sums**2 / weights).sum() - sums.sum() ** 2 / total)
     excess = between - freedom * noise
-    variance = excess / (total - (weights**2).sum() / total)
+    spread = total - (weights**2).sum() / total
+    variance = excess / spread if spread > 0 else 0
     prior = max(noise - variance, 0) / variance if variance > 0 else np.inf
     return Signal(excess / noise / np.sqrt(2 * freedom), float(np.clip(prior, 0.1, 100)))
 

@@ -1,12 +1,15 @@
 """Checks on how a spec's options fit its loss and each other."""
 
+import numpy as np
 from pydantic import ValidationError
 
 from lossforge.errors import InvalidInput, suggest
 from lossforge.losses import BoundLoss, bind
+from lossforge.operations.planning.labelled import Labelled
 from lossforge.schemas.metrics import METRICS
 from lossforge.schemas.specs import Booster, TrainSpec, Tune
 
+LARGEST_LABEL, LARGEST_EXPONENT = 1e30, 50
 TUNABLE = [name for name in Booster.model_fields if name not in ("rounds", "max_bin", "base_margin", "monotone")]
 
 
@@ -28,6 +31,19 @@ def check_options(spec: TrainSpec, loss: BoundLoss) -> None:
                 raise InvalidInput(f"`{param}` needs a loss for two classes.", param)
     if spec.tune:
         _check_ranges(spec, spec.tune, loss)
+
+
+def check_sizes(spec: TrainSpec, loss: BoundLoss, data: Labelled) -> None:
+    """Margins are added up in float32, and under most links they are exponents."""
+    largest = float(np.abs(data.label).max())
+    if largest > LARGEST_LABEL:
+        raise InvalidInput(f"The target reaches {largest:g}, past {LARGEST_LABEL:g}. Use a larger unit.", "target")
+    identity = loss.definition.link == "identity"
+    limit = min(LARGEST_LABEL, 1e9 * (largest or 1)) if identity else LARGEST_EXPONENT
+    for param, values in ("booster.base_margin", spec.booster.base_margin), ("columns.offset", data.offset):
+        if values is not None and (size := np.abs(values).max()) > limit:
+            scale = "in the target's unit" if identity else "a logarithm under this loss"
+            raise InvalidInput(f"`{param}` is {scale}, so it cannot reach {size:g}; the limit is {limit:g}.", param)
 
 
 def _check_ranges(spec: TrainSpec, tune: Tune, loss: BoundLoss) -> None:

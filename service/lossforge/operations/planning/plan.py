@@ -9,7 +9,7 @@ from lossforge.losses import BoundLoss, bind
 from lossforge.losses.checks import check_trainable
 from lossforge.operations.planning.columns import find_features, find_monotone, find_roles
 from lossforge.operations.planning.labelled import Labelled, Roles, optional_field, read_labelled, require_columns
-from lossforge.operations.planning.options import check_options
+from lossforge.operations.planning.options import check_options, check_sizes
 from lossforge.operations.planning.splits import Fold, make_folds, resolve_validation
 from lossforge.schemas.base import Task
 from lossforge.schemas.specs import TrainSpec
@@ -59,6 +59,7 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
         warnings.append(f"{len(data)} rows are too few to hold any out, so there are no held-out figures.")
     check_options(spec, loss)
     loss = loss.fitted_to(data.label, classes, data.weight)
+    check_sizes(spec, loss, data)
     check_trainable(loss, data.label, data.columns, spec.objective.curvature == "exact")
 
     held, folds = data, []
