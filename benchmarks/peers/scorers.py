@@ -17,12 +17,7 @@ saved = np.load(f"{directory}/scorer.npz")
 matrix = saved["matrix"]
 
 daal4py.daalinit(1)
-# This release of daal4py reads the base score as older XGBoost wrote it: without brackets.
-config = booster.save_config().replace('"[0E0]"', '"0E0"')
-booster.save_config = lambda: config
-daal = daal4py.get_gbt_model_from_xgboost(booster)
-del booster.save_config
-prediction = daal4py.gbt_regression_prediction(fptype="float")
+daal = daal4py.mb.convert_model(booster)
 
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads = 1
@@ -31,7 +26,7 @@ session = onnxruntime.InferenceSession(graph.SerializeToString(), options)
 
 times = {}
 for name, score in {
-    "oneDAL": lambda: prediction.compute(matrix, daal).prediction,
+    "oneDAL": lambda: daal.predict(matrix)[:, None],
     "ONNX Runtime": lambda: session.run(None, {"x": matrix})[0],
 }.items():
     np.testing.assert_allclose(score(), saved["margins"], atol=1e-3)

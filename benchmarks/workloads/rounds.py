@@ -54,6 +54,7 @@ def time_kernel(bench, label):
 
 def run(bench):
     matrix, signal = made_up(ROWS)
+    matrix = np.nan_to_num(matrix)  # we fill gaps and XGBoost does not, which would hide the cost of our gradients
     labels = {"logit": np.float32(signal > np.quantile(signal, 0.9)), "identity": signal, "log": np.exp(signal / 8)}
     time_kernel(bench, labels["logit"])
     table, theirs = store(frame_of(matrix, **labels)), xgboost.QuantileDMatrix(matrix)

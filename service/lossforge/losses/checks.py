@@ -16,13 +16,16 @@ def check_trainable(loss: BoundLoss, label: Floats, columns: Columns, exact: boo
     if loss.definition.task == "multiclass":
         return
     with np.errstate(all="ignore"):
-        rows = _Rows(loss, label, columns)
         centre = _typical_margin(loss, label)
+        if loss.definition.name != "formula" and not columns:
+            # A built-in loss can only overflow at the extremes.
+            label = np.array([label.min(), label.max(), label[np.abs(label).argmin()]])
+        rows = _Rows(loss, label, columns)
         rows.check_finite(centre)
         if len(label) > SAMPLE_ROWS:
             chosen = np.argsort(label)[np.linspace(0, len(label) - 1, SAMPLE_ROWS).astype(np.intp)]
             rows = _Rows(loss, label[chosen], {name: values[chosen] for name, values in columns.items()})
-        if exact and not rows.slopes(centre)[1].any():
+        if exact and loss.formula.unscaled[1] == 0:
             message = "This loss has no second derivative to train on. Use the curvature `safe`."
             raise InvalidInput(message, "objective.curvature")
         if loss.definition.name == "formula":

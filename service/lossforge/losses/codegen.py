@@ -4,6 +4,7 @@ The code holds only numbers, the primitives' names and numbered variables. No te
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import sympy
 
@@ -35,7 +36,12 @@ def function_source(name: str, results: Sequence[Expr], arguments: Sequence[str]
         return f"fn.{type(expr).__name__}({', '.join(map(variable, expr.args))})"
 
     def product(factors: Sequence[Expr]) -> str:
-        return " * ".join(map(variable, factors))
+        # The deepest factor is ready last, so the others are multiplied while it is computed.
+        return " * ".join(map(variable, sorted(factors, key=depth)))
+
+    @cache
+    def depth(expr: Expr) -> int:
+        return max((1 + depth(arg) for arg in expr.args), default=0)
 
     returned = "".join(f"{variable(result)}, " for result in results)
     return "\n".join([*lines, f"    return ({returned})\n"])

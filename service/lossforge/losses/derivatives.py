@@ -12,13 +12,10 @@ from lossforge.arrays import Floats
 from lossforge.losses import double
 from lossforge.losses import symbolic as fn
 from lossforge.losses.codegen import function_source
-from lossforge.losses.parser import PROBABILITIES, parse, refuse
+from lossforge.losses.parser import MAX_SIZE, PROBABILITIES, parse, refuse, size
 from lossforge.losses.symbolic import Expr, Y, Z
 
 Arguments = Mapping[str, float | Floats]
-
-# Differentiating multiplies a formula's size, so the first derivative is measured before the second is taken.
-MAX_GRADIENT_SIZE = 800
 
 
 class Formula:
@@ -30,7 +27,8 @@ class Formula:
         self._factor, shape = value.as_content_primitive()
         try:
             gradient = _tidy(shape.diff(Z))
-            if _size(gradient) > MAX_GRADIENT_SIZE:
+            # Differentiating multiplies a formula's size, so the first derivative is measured before the second.
+            if size(gradient) > MAX_SIZE:
                 raise refuse("its derivative is too large; write it with fewer nested terms")
             self.unscaled = (gradient, _tidy(gradient.diff(Z)))
         except ArithmeticError as error:
@@ -76,18 +74,9 @@ def derive(text: str, classes: bool) -> Formula:
     return Formula(parse(text, classes))
 
 
-def _size(expr: Expr) -> int:
-    """Nodes in the written-out expression, counted no further than the limit."""
-    count, waiting = 0, [expr]
-    while waiting and count <= MAX_GRADIENT_SIZE:
-        count += 1
-        waiting += waiting.pop().args
-    return count
-
-
 def _tidy(expr: Expr) -> Expr:
     """Over one denominator where that is shorter, since terms that would cancel in float32 then cancel exactly."""
-    return min(expr, sympy.together(expr), key=_size) if _size(expr) < 60 else expr
+    return min(expr, sympy.together(expr), key=size) if size(expr) < 300 else expr
 
 
 def _in_probabilities(expr: Expr) -> Expr:
@@ -105,7 +94,7 @@ def _in_probabilities(expr: Expr) -> Expr:
         return logs[0].args[0] ** (argument / logs[0]) if logs else fn.exp(argument)
 
     expr = expr.xreplace(plain).replace(fn.exp, as_power).xreplace({plain[2 * Y - 1] ** 2: 1})
-    return sympy.factor_terms(expr) if _size(expr) < MAX_GRADIENT_SIZE else expr
+    return sympy.factor_terms(expr) if size(expr) < MAX_SIZE else expr
 
 
 class _Printer(StrPrinter):  # type: ignore[misc]

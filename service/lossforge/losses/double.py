@@ -12,13 +12,13 @@ real = np.float64
 
 
 def softplus(x: Floats) -> Floats:
-    return np.asarray(np.maximum(x, 0) + log1p(exp(-absolute(x))), real)
+    return np.asarray(np.maximum(x, 0) + log1p(exp(-absolute(x))))
 
 
 def log_cosh(x: Floats) -> Floats:
     size = absolute(x)
     near_zero = log1p(2 * np.sinh(np.minimum(size, 20) / 2) ** 2)
-    return np.where(size < 20, near_zero, size - log(2))
+    return np.asarray(np.where(size < 20, near_zero, size - log(2)))
 
 
 def less(a: Floats, b: Floats) -> Floats:

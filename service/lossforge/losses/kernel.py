@@ -4,9 +4,7 @@ import hashlib
 import importlib.util
 import os
 import sys
-import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Literal
@@ -15,6 +13,7 @@ import numpy as np
 
 from lossforge import jit
 from lossforge.arrays import Singles
+from lossforge.kernel_cache import kernel_directory
 from lossforge.losses import single
 from lossforge.losses.codegen import function_source
 from lossforge.losses.derivatives import Arguments, Formula
@@ -35,6 +34,7 @@ CURVATURES: dict[Curvature, str] = {
 
 TEMPLATE = """import numba
 from lossforge.jit import inlined
+from lossforge.kernel_cache import kernel_directory
 from lossforge.losses import single as fn
 
 @inlined
@@ -94,19 +94,11 @@ def _source(formula: Formula, curvature: Curvature, by_row: tuple[bool, ...], sc
 
 
 @cache
-def _directory() -> Path:
-    directory = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "lossforge" / "kernels"
-    with suppress(OSError):
-        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return directory if os.access(directory, os.W_OK) else Path(tempfile.mkdtemp(prefix="lossforge-kernels-"))
-
-
-@cache
 def _load(source: str) -> Callable[..., bool]:
     # numba's cache does not notice a change in what a kernel inlines, so that is part of the name.
     inlined = b"".join(Path(str(module.__file__)).read_bytes() for module in (single, jit))
     name = f"lossforge_kernel_{hashlib.sha256(source.encode() + inlined).hexdigest()[:32]}"
-    path = _directory() / f"{name}.py"
+    path = kernel_directory() / f"{name}.py"
     if not path.exists():
         draft = path.with_suffix(f".{os.getpid()}")
         draft.write_text(source)

@@ -14,6 +14,7 @@ from lossforge.losses.symbolic import Expr, Y, Z
 MAX_LENGTH = 1000
 MAX_DEPTH = 24
 MAX_TERMS = 120
+MAX_SIZE = 800
 MAX_EXPONENT = 16
 MAX_NUMBER_BITS = 256
 
@@ -76,6 +77,15 @@ def refuse(reason: str) -> InvalidInput:
     return InvalidInput(f"The formula cannot be used: {reason}.", "objective.formula")
 
 
+def size(expr: Expr) -> int:
+    """Nodes in the written-out expression, counted no further than the limit."""
+    count, waiting = 0, [expr]
+    while waiting and count <= MAX_SIZE:
+        count += 1
+        waiting += waiting.pop().args
+    return count
+
+
 def parse(text: str, classes: bool) -> Expr:
     """Names other than y, z and, where there are `classes`, p and pt, become symbols for the caller to bind."""
     if len(text) > MAX_LENGTH:
@@ -103,6 +113,8 @@ class _Builder:
         if depth > MAX_DEPTH:
             raise refuse(f"it is nested more than {MAX_DEPTH} deep")
         built = self._translate(node, functools.partial(self.build, depth=depth + 1))
+        if size(built) > MAX_SIZE:  # each min, max or chained comparison repeats its arguments
+            raise refuse("it is too large when written out; nest min and max less deeply")
         # sympy merges nested powers and multiplies out numbers, so the limits are checked on each result.
         for factor in sympy.Mul.make_args(built):
             if factor.is_Pow and abs(factor.exp) > MAX_EXPONENT:

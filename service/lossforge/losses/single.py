@@ -40,16 +40,18 @@ def _to_bits(_: Any, value: Any) -> Any:
 
 @inlined
 def _expm1_near_zero(r: Real) -> Real:
-    tail = real(1 / 6) + r * (real(1 / 24) + r * (real(1 / 120) + r * real(1 / 720)))
-    return r * (ONE + r * (HALF + r * tail))
+    # Grouped in pairs, since a kernel waits on its longest chain of operations, not on their number.
+    q = r * r
+    return (r + q * (HALF + r * real(1 / 6))) + (q * q) * (real(1 / 24) + r * real(1 / 120) + q * real(1 / 720))
 
 
 @inlined
 def _log_ratio(s: Real) -> Real:
     """ln((1 + s) / (1 - s)), for s within a third of zero."""
     q = s * s
-    tail = real(2 / 7) + q * (real(2 / 9) + q * (real(2 / 11) + q * real(2 / 13)))
-    return s * (TWO + q * (real(2 / 3) + q * (real(2 / 5) + q * tail)))
+    fourth = q * q
+    low = TWO + q * real(2 / 3) + fourth * (real(2 / 5) + q * real(2 / 7))
+    return s * (low + (fourth * fourth) * (real(2 / 9) + q * real(2 / 11) + fourth * real(2 / 13)))
 
 
 @inlined

@@ -79,12 +79,14 @@ class _Pass:
 
     def add(self, batch: Batch) -> None:
         columns = [parser.parse(batch) for parser in self.parsers]
-        for index, (column, field) in enumerate(zip(columns, self.fields.values(), strict=True)):
-            self._missing[index] += column.null_count()
-            self._distinct[index].add(
-                level_keys(column.alias("").unique(), field) if field.type == "categorical" else column
-            )
-        self._writer.write(pl.DataFrame(columns))
+        with ThreadPoolExecutor(1, "write") as pool:
+            written = pool.submit(self._writer.write, pl.DataFrame(columns))
+            for index, (column, field) in enumerate(zip(columns, self.fields.values(), strict=True)):
+                self._missing[index] += column.null_count()
+                self._distinct[index].add(
+                    level_keys(column.alias("").unique(), field) if field.type == "categorical" else column
+                )
+            written.result()
         self.rows += len(batch.places)
 
     def close(self) -> None:

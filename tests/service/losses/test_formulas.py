@@ -82,6 +82,7 @@ def test_any_text_is_a_loss_or_a_clear_refusal(text):
         ("abs(" * 30 + "y - z" + ")" * 30, "nested"),
         ("(" * 300 + "z" + ")" * 300, "nested"),
         ("y - z" + " " * 1000, "limit is 1,000"),
+        ("max(y, " * 20 + "z" + ")" * 20, "too large"),
         ("max(z)", "takes 2 arguments"),
         ("(p - y)**2", "binary"),
         ("y**2", "gradient in the margin z is zero"),

@@ -2,6 +2,7 @@
 
 from xgboost import __version__ as XGBOOST_VERSION
 
+from lossforge_workers.boosting.filling import Filling
 from lossforge_workers.boosting.forests import forest_from_booster
 from lossforge_workers.boosting.loop import Boosted, History, Trainer, Watch
 from lossforge_workers.boosting.matrices import Rows
@@ -11,6 +12,7 @@ from lossforge_workers.boosting.warmup import preload
 __all__ = [
     "XGBOOST_VERSION",
     "Boosted",
+    "Filling",
     "History",
     "Objective",
     "Problem",

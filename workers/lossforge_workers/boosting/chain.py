@@ -22,19 +22,20 @@ class Chain:
     def __init__(self, matrices: list[xgboost.DMatrix], outputs: int) -> None:
         self._matrices = matrices
         self._segments: list[xgboost.Booster] = []
-        self.sums = self._carried = [np.zeros((matrix.num_row(), outputs), np.float32) for matrix in matrices]
+        self.sums = [np.zeros((matrix.num_row(), outputs), np.float32) for matrix in matrices]
 
     def extend(self, params: dict[str, Any], saved: bytearray | None = None) -> None:
         if self._segments:
             self._segments[-1] = self._segments[-1][:]  # a slice keeps the trees and frees the working memory
         self._segments.append(xgboost.Booster(params, self._matrices, saved))
         self._carried = self.sums
+        self._refresh()  # also starts the cache of predictions, which spares the first round a slow pass
 
     def boost(self, number: int, gradient: Singles, curvature: Singles) -> None:
         self._segments[-1].boost(self._matrices[0], number, grad=gradient, hess=curvature)
-        self.refresh()
+        self._refresh()
 
-    def refresh(self) -> None:
+    def _refresh(self) -> None:
         booster = self._segments[-1]
         self.sums = [
             booster.predict(matrix, output_margin=True, validate_features=False, strict_shape=True)

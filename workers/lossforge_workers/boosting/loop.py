@@ -79,7 +79,6 @@ class Trainer:
         for chain, segments in zip(chains, saved, strict=True):
             for segment in segments:
                 chain.extend({"nthread": self._threads}, segment)
-                chain.refresh()
 
         total = settings.rounds or 1
         for number in range(len(history.rounds), total):

@@ -30,7 +30,9 @@ class Rows:
         return replace(self, positions=self.positions[chosen])
 
     def chunks(self) -> Iterator[Any]:
-        size = len(self) if self.sparse else max(1024, CHUNK_CELLS // self.width)
+        # Scattered rows come in smaller chunks, since reading them touches all the rows between.
+        reach = max(1, (int(self.positions[-1]) - int(self.positions[0]) + 1) // len(self))
+        size = len(self) if self.sparse else max(1024, CHUNK_CELLS // self.width // reach)
         for start in range(0, len(self), size):
             yield self.read(self.positions[start : start + size])
 

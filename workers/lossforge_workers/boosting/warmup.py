@@ -5,6 +5,7 @@ import numpy as np
 from lossforge import scoring
 from lossforge.losses import BUILT_IN, bind
 from lossforge.schemas.losses import Objective as Named
+from lossforge_workers.boosting.filling import fill
 from lossforge_workers.boosting.objective import Objective, Problem
 
 
@@ -12,6 +13,8 @@ def preload(kernels: bool = False) -> None:
     """Derive the built-in losses and, if asked, load or compile their kernels. Safe before a fork."""
     scoring.warm()
     label = np.array([0, 1], np.float32)
+    if kernels:
+        fill(label, label, np.zeros(0, np.intp))
     for name, definition in BUILT_IN.items():
         loss = bind(Named(loss=name)).fitted_to(label.astype(np.float64), ["0", "1"])
         outputs = 2 if definition.task == "multiclass" else 1

@@ -12,10 +12,10 @@ signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _load() -> None:
-    from lossforge_workers import boosting, jobs
+    from lossforge_workers import boosting, jobs, precompile
 
     jobs.preload()
-    boosting.preload()
+    boosting.preload(kernels=precompile.is_done())
 
 
 _load()

@@ -21,6 +21,7 @@ from lossforge.queue import open_queue
 from lossforge.schemas.jobs import Job
 from lossforge.settings import Settings
 from lossforge.store import Store
+from lossforge_workers import precompile
 from lossforge_workers.runner.attempt import Attempt
 from lossforge_workers.runner.child import Child, ready_child
 
@@ -50,6 +51,7 @@ class Worker:
             repeat("showing life", partial(self._store.workers.vouch, self._id, 2 * lease), lease / 2, stopped)
             repeat("sweeping", partial(sweep, self._store), self._settings.sweep_seconds, stopped)
             logs.note("worker ready", threads=self._settings.threads)
+            precompile.start()
             self._work(child)
         except _Interrupted:
             pass

@@ -62,7 +62,7 @@ def choose_settings(plan: Plan, width: int, fits: Fits | None, monitor: Monitor)
         shape, distance = _race(lambda shape: _run(fits, settings(shape), monitor.threads, haste), rows)
     rounds = given.get("rounds", MOST_ROUNDS if fits else UNWATCHED_ROUNDS)
     slowest = 0.1 if rows >= LARGE_ROWS else 0.05 if rows < SMALL_ROWS else 0.02
-    rate = float(np.clip(distance / min(AIMED_ROUNDS, rounds), slowest, 0.3))
+    rate = float(np.clip(distance / min(AIMED_ROUNDS // (1 + extreme), rounds), slowest, 0.3))
     return Booster.model_validate({"learning_rate": round(rate, 3), "rounds": rounds} | settings(shape))
 
 

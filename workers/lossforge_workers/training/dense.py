@@ -1,13 +1,12 @@
 """The features of an ordinary table."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from lossforge.arrays import Array, Floats, Indices
+from lossforge.arrays import Array, Floats, Indices, Singles
 from lossforge.bundle import Forest
 from lossforge.errors import InvalidInput
 from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input, column_of
@@ -18,6 +17,7 @@ from lossforge.tables import Notes
 from lossforge_workers.boosting import Rows
 from lossforge_workers.training.design import Design, load_base
 from lossforge_workers.training.levels import fit_lookups, share_out
+from lossforge_workers.training.spill import Spill
 from lossforge_workers.training.streamed import StreamedRows
 from lossforge_workers.training.survey import survey
 
@@ -39,9 +39,9 @@ class DenseFeatures:
         spec, table = plan.spec.columns, plan.table
         named = {table.field(name).name for name in (*spec.numeric, *spec.categorical, *spec.date, *plan.monotone)}
         fields = [table.field(name, kind) for name, kind in plan.features.items()]
-        # Pages that are never written take no memory, so room for every date part costs nothing.
         room = sum(len(DATE_PARTS) if field.type == "date" else 1 for field in fields)
-        base = np.empty((0 if locations else room, len(plan.data)), np.float32)
+        self._spill = Spill(0 if locations else room, len(plan.data))
+        base = self._spill.values
         inputs: list[Input] = []
         columns: list[Column] = []
         for field, values in zip(fields, self._read(fields), strict=True):
@@ -55,6 +55,7 @@ class DenseFeatures:
                 ):
                     if not locations:
                         base[len(columns)] = encoded
+                        self._spill.let_go()
                     columns.append(column.model_copy(update={"input": len(inputs)}))
                     self._complete.append(not missing)
             inputs.append(found.input)
@@ -115,7 +116,12 @@ class DenseFeatures:
         """`Rows`, or for a cluster `StreamedRows`."""
         plan, parts = self._plan, self._parts if training else None
         if not self._locations:
-            return Rows(partial(design.matrix, self._held_base if held else self._base, parts), positions, design.width)
+
+            def read(chosen: Indices) -> Singles:
+                self._spill.let_go()
+                return design.matrix(self._held_base if held else self._base, parts, chosen)
+
+            return Rows(read, positions, design.width)
         table, data = (plan.held_table, plan.held_data) if held else (plan.table, plan.data)
         parts = None if parts is None else parts[positions]
         return StreamedRows(table, self._locations[held], self.encoding, design, data.rows[positions], parts)

@@ -11,7 +11,7 @@ from lossforge.bundle import Forest
 from lossforge.losses import BoundLoss
 from lossforge.operations.planning import Fold, Plan
 from lossforge.schemas.specs import Booster
-from lossforge_workers.boosting import Boosted, Objective, Problem, Trainer, Watch
+from lossforge_workers.boosting import Boosted, Filling, Objective, Problem, Trainer, Watch
 from lossforge_workers.monitor import Monitor
 from lossforge_workers.training.calibration import known_link, plain_link
 from lossforge_workers.training.dense import DenseFeatures
@@ -59,10 +59,9 @@ class Fits:
     def __init__(self, plan: Plan, features: Features, folds: Sequence[Fold], monitor: Monitor) -> None:
         self.plan, self.features, self.folds = plan, features, folds
         self.starts = [self._start(plan.loss, fold.train) for fold in folds]
-        self.designs = [
-            features.design(fold.train, *self._first_slopes(start.problem))
-            for fold, start in zip(folds, self.starts, strict=True)
-        ]
+        slopes = [self._first_slopes(start.problem) for start in self.starts]
+        self.designs = [features.design(fold.train, *pair) for fold, pair in zip(folds, slopes, strict=True)]
+        self._fillings: list[Filling | None] = [None] * len(folds)
         pairs = list(zip(self.designs, folds, strict=True))
         self._held: list[Any] = [
             features.rows(design, fold.held, held=True) for design, fold in pairs if len(fold.held)
@@ -78,7 +77,13 @@ class Fits:
             watched = [rows.take(self._watched) for rows in self._held]
             self._trainer = cluster.ClusterTrainer(url, train, watched, max_bin)
         else:
-            self._trainer = Trainer(train, self._held, max_bin, monitor.threads)
+            if plan.spec.objective.curvature == "safe":
+                self._fillings = [Filling.fit(rows, pair[0]) for rows, pair in zip(train, slopes, strict=True)]
+            train, watched = (
+                [filling.apply(rows) if filling else rows for filling, rows in zip(self._fillings, side, strict=False)]
+                for side in (train, self._held)
+            )
+            self._trainer = Trainer(train, watched, max_bin, monitor.threads)
 
     def _start(self, loss: BoundLoss, positions: Indices) -> Start:
         plan, given = self.plan, self.plan.spec.booster.base_margin
@@ -131,8 +136,9 @@ class Fits:
     def forests(self, boosted: Boosted) -> list[Forest]:
         """Each fit's forest as it would be served."""
         forests = []
-        for forest, start, design, fold in zip(boosted.forests(), self.starts, self.designs, self.folds, strict=True):
-            forest = start.units.restore(forest, start.intercept)
+        each = zip(boosted.forests(), self.starts, self.designs, self.folds, self._fillings, strict=True)
+        for forest, start, design, fold, filling in each:
+            forest = start.units.restore(filling.undo(forest) if filling else forest, start.intercept)
             # Training gives no direction for a value that is never missing. The larger branch is the likelier.
             nodes = forest.nodes
             unguided = np.flatnonzero((nodes["left"] >= 0) & design.complete[nodes["column"]])
