@@ -1,13 +1,17 @@
 """The usual training script: `train_script.py DATA.csv hand|sympy BOOSTER_JSON`. Imports are not counted."""
 
 import json
-import resource
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import xgboost
+
+
+def peak_megabytes():
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
 
 
 def by_hand(margin, label):
@@ -28,12 +32,12 @@ def by_sympy():
 
 
 slopes, params = by_hand if sys.argv[2] == "hand" else by_sympy(), json.loads(sys.argv[3])
-start = time.perf_counter()
+idle, start = peak_megabytes(), time.perf_counter()
 frame = pd.read_csv(sys.argv[1])
 label = frame.pop("y").to_numpy("float32")
 data = xgboost.QuantileDMatrix(frame, label)
 booster = xgboost.train(params | {"base_score": 0}, data, params.pop("rounds"), obj=lambda z, _: slopes(z, label))
 booster.save_model(f"{sys.argv[1]}.ubj")
-took, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+took, peak = time.perf_counter() - start, peak_megabytes()
 error = float(np.mean((booster.inplace_predict(frame[:100_000]) > 0) != label[:100_000]))
-print(json.dumps({"seconds": took, "megabytes": peak, "error": error}))
+print(json.dumps({"seconds": took, "largest": peak, "added": peak - idle, "error": error}))

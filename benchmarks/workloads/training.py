@@ -3,8 +3,10 @@
 import json
 
 import numpy as np
+import pandas as pd
 import xgboost
 
+from benchmarks.accuracy_tables import DATA, GROUPS
 from benchmarks.common import BOOSTER, figure, frame_of, made_up, peer, report, seconds, watching_memory
 
 
@@ -29,9 +31,8 @@ def upload_to_model(bench):
     name = "CSV upload to model, 1M x 30, 100 focal rounds"
     report(name, "pandas script, callback by hand", [run["seconds"] for run in scripts["hand"]], took, 1.5)
     report(name, "pandas script, sympy's output", [run["seconds"] for run in scripts["sympy"]], took, 2)
-    report(
-        "The same, largest process", "pandas script", [scripts["hand"][0]["megabytes"]], [memory["largest"]], 2, "MB"
-    )
+    for key, words in ("largest", "peak of the largest process"), ("added", "peak above idle, all processes"):
+        report(f"The same, {words}", "pandas script", [scripts["hand"][0][key]], [memory[key]], 2, "MB")
 
 
 def small_job(bench):
@@ -42,31 +43,39 @@ def small_job(bench):
         figure(f"Submit to result, 1,000 x 10, {name}", runs[1:], 0.5)
 
 
-def rounds_to_converge(bench):
-    """On claim sizes, with the fair loss at c = 2 and the same rate and depth on both sides."""
-    (matrix, signal), (held, held_signal) = made_up(20_000, 10, seed=6), made_up(5000, 10, seed=7)
-    label, held_label = 1000 * np.exp(signal / 5), 1000 * np.exp(held_signal / 5)
+def rounds_to_converge(bench, name, train, held, start, target):
+    """The fair loss at c = 2, with the same rate and depth on both sides. The callback starts from `start`."""
+    label = train["y"].to_numpy()
 
     def pasted(margin, _):
         return 2 * (margin - label) / (abs(margin - label) + 2), 4 / (abs(margin - label) + 2) ** 2
 
-    log, params = {}, BOOSTER | {"eval_metric": "mae", "base_score": np.median(label)}
-    watched = [(xgboost.DMatrix(held, held_label), "held")]
-    xgboost.train(
-        params, xgboost.DMatrix(matrix), 1000, obj=pasted, evals=watched, evals_result=log, verbose_eval=False
-    )
+    both = pd.get_dummies(pd.concat([train, held]).drop(columns="y")).to_numpy(np.float32)
+    # With min_child_weight at 1, the callback's tiny Hessians allow no split at all.
+    log, params = {}, BOOSTER | {"eval_metric": "mae", "base_score": start, "min_child_weight": 0}
+    data, watched = xgboost.DMatrix(both[: len(train)]), [(xgboost.DMatrix(both[len(train) :], held["y"]), "held")]
+    xgboost.train(params, data, 1000, obj=pasted, evals=watched, evals_result=log, verbose_eval=False)
     theirs, service = np.array(log["held"]["mae"]), bench.service
-    data, held_data = (
-        service.upload_file(bench.csv("claims.csv", frame_of(x, y=y))) for x, y in ((matrix, label), (held, held_label))
-    )
-    loss, validation = {"loss": "fair", "params": {"c": 2}}, {"dataset": held_data["id"], "metric": "mae"}
-    model = service.train(data, "y", loss, booster=BOOSTER | {"rounds": 1000}, validation=validation)
-    reached = np.flatnonzero(np.array(service.card(model)["curves"]["validation"]["mae"]) <= theirs.min())
-    ours = reached[0] + 1 if len(reached) else np.inf
-    report("Rounds to the callback's best MAE", "pasted fair callback", [theirs.argmin() + 1], [ours], 10, "rounds")
+
+    validation = {"dataset": service.upload(held.to_csv(index=False))["id"], "metric": "mae", "patience": 1000}
+    loss, booster = {"loss": "fair", "params": {"c": 2}}, BOOSTER | {"rounds": 1000}
+    model = service.train(train.to_csv(index=False), "y", loss, booster=booster, validation=validation)
+    ours = np.array(service.card(model)["curves"]["validation"]["mae"])
+    rounds = np.argmax(ours <= theirs.min()) + 1 if ours.min() <= theirs.min() else np.inf
+    workload = f"Rounds to the callback's best MAE of {theirs.min():.5g} (ours ends at {ours.min():.5g}), {name}"
+    report(workload, f"pasted fair callback from {start:g}", [theirs.argmin() + 1], [rounds], target, "rounds")
+
+
+def convergence(bench):
+    for table in GROUPS["reference"]:
+        if table.score == "mae" and (DATA / table.source).exists():
+            train, held = (part.rename(columns={table.target: "y"}) for part in table.split())
+            rounds_to_converge(bench, table.name, train, held, 0.5, 10)
+            # Pasted callbacks have no intercept. This shows how much of the gain is only that.
+            rounds_to_converge(bench, table.name, train, held, train["y"].median(), None)
 
 
 def run(bench):
     upload_to_model(bench)
     small_job(bench)
-    rounds_to_converge(bench)
+    convergence(bench)

@@ -1,5 +1,7 @@
 """Each kind of job, from its assignment to its outcome. This runs in the child."""
 
+import importlib
+
 from pydantic import TypeAdapter
 
 from lossforge import scoring
@@ -16,6 +18,7 @@ from lossforge.tables import StoredTable
 from lossforge_workers import modelling
 from lossforge_workers.assignment import Assignment
 from lossforge_workers.monitor import Monitor
+from lossforge_workers.training.cards import library_versions
 
 _SPEC: TypeAdapter[JobSpec] = TypeAdapter(JobSpec)
 
@@ -23,6 +26,8 @@ _SPEC: TypeAdapter[JobSpec] = TypeAdapter(JobSpec)
 def preload() -> None:
     scoring.warm()
     explain.warm()
+    importlib.import_module("pyarrow.parquet")  # `tables` leaves this until it is needed, as it is in every job
+    library_versions()
 
 
 def perform(assignment: Assignment, settings: Settings, blobs: Blobs, monitor: Monitor) -> Outcome:

@@ -13,7 +13,7 @@ import numpy as np
 from lossforge.operations.planning import Plan
 from lossforge.schemas.specs import Booster
 from lossforge_workers.monitor import Monitor
-from lossforge_workers.training.fits import MAX_BIN, Fits
+from lossforge_workers.training.fits import Fits, bins_for
 
 Shape = dict[str, Any]
 
@@ -25,7 +25,6 @@ NEUTRAL = {
     "subsample": 1,
     "colsample_bytree": 1,
     "colsample_bynode": 1,
-    "max_bin": MAX_BIN,
 }
 SHALLOW = {"max_depth": 3, "reg_lambda": 10, "subsample": 0.6, "colsample_bynode": 0.5}
 MEDIUM = {"max_depth": 6, "reg_lambda": 30, "subsample": 0.7, "colsample_bynode": 0.4}
@@ -43,6 +42,7 @@ AIMED_ROUNDS, MOST_ROUNDS, UNWATCHED_ROUNDS = 600, 2000, 300
 def choose_settings(plan: Plan, width: int, fits: Fits | None, monitor: Monitor) -> Booster:
     """`fits` is None where there are no held-out rows to learn from."""
     given, rows = plan.spec.booster.model_dump(exclude_none=True), len(plan.data)
+    given["max_bin"] = bins_for(plan, width)
     if plan.spec.objective.curvature == "exact":
         return Booster.model_validate(NEUTRAL | TEXTBOOK | given)
 

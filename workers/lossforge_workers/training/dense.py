@@ -14,6 +14,7 @@ from lossforge.operations.planning import Plan
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Scorer
 from lossforge.tables import Notes
+from lossforge.tables.threads import read_ahead
 from lossforge_workers.boosting import Rows
 from lossforge_workers.training.design import Design, load_base
 from lossforge_workers.training.levels import fit_lookups, share_out
@@ -21,7 +22,7 @@ from lossforge_workers.training.spill import Spill
 from lossforge_workers.training.streamed import StreamedRows
 from lossforge_workers.training.survey import survey
 
-CELLS_A_READ = 2**21
+CELLS_A_READ = 2**20
 # Every future row falls in the time column's last leaf. Fine steps would give them all the last day's accidents.
 TIME_STEPS = 12
 
@@ -73,8 +74,8 @@ class DenseFeatures:
     def _read(self, fields: list[Field]) -> Iterator[pl.Series]:
         table, rows = self._plan.table, self._plan.data.rows
         together = max(1, CELLS_A_READ // table.profile.rows)
-        for start in range(0, len(fields), together):
-            frame = table.read(some := fields[start : start + together])
+        groups = [fields[start : start + together] for start in range(0, len(fields), together)]
+        for some, frame in zip(groups, read_ahead(map(table.read, groups)), strict=True):
             for field in some:
                 yield column_of(frame, field) if len(rows) == frame.height else column_of(frame, field).gather(rows)
 

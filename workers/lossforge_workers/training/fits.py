@@ -25,8 +25,15 @@ if TYPE_CHECKING:
 
 Features = DenseFeatures | SparseFeatures
 MAX_BIN = 256
+# Each node of a tree costs time for every bin of every column, however few entries a sparse table has.
+SPARSE_BINS = 2**18
 # One worker of a cluster holds the rows that early stopping watches, so their number is bounded.
 WATCHED_ON_CLUSTER = 200_000
+
+
+def bins_for(plan: Plan, width: int) -> int:
+    usual = min(MAX_BIN, max(8, SPARSE_BINS // width)) if plan.table.profile.sparse else MAX_BIN
+    return plan.spec.booster.max_bin or usual
 
 
 def cluster_for(plan: Plan, monitor: Monitor) -> str | None:
@@ -68,7 +75,7 @@ class Fits:
         ]
         train: list[Any] = [features.rows(design, fold.train, training=True) for design, fold in pairs]
         self.held = np.concatenate([fold.held for fold in folds])
-        max_bin, self._watched = plan.spec.booster.max_bin or MAX_BIN, slice(None)
+        max_bin, self._watched = bins_for(plan, features.width), slice(None)
         self._trainer: Trainer | ClusterTrainer
         if url := cluster_for(plan, monitor):
             from lossforge_workers.boosting import cluster  # Dask is an extra
