@@ -51,7 +51,7 @@ class Worker:
             repeat("showing life", partial(self._store.workers.vouch, self._id, 2 * lease), lease / 2, stopped)
             repeat("sweeping", partial(sweep, self._store), self._settings.sweep_seconds, stopped)
             logs.note("worker ready", threads=self._settings.threads)
-            precompile.start()
+            self._compiling = precompile.start()
             self._work(child)
         except _Interrupted:
             pass

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from lossforge.operations.planning import Plan
+from lossforge.schemas.models import Metrics
 from lossforge.schemas.specs import Booster
 from lossforge_workers.monitor import Monitor
 from lossforge_workers.training.fits import Fits, bins_for
@@ -58,18 +59,30 @@ def choose_settings(plan: Plan, width: int, fits: Fits | None, monitor: Monitor)
     # Learning rate times rounds: about how far a fit has to go.
     shape, distance = MEDIUM | {"reg_lambda": 10}, 12.0
     if fits and "max_depth" not in given:
-        haste = 0.25 if extreme else 0.12
-        shape, distance = _race(lambda shape: _run(fits, settings(shape), monitor.threads, haste), rows)
+        haste, racing = 0.25 if extreme else 0.12, _Racing(monitor, rows >= LARGE_ROWS)
+        shape, distance = _race(lambda shape: _run(fits, settings(shape), racing, haste), rows)
     rounds = given.get("rounds", MOST_ROUNDS if fits else UNWATCHED_ROUNDS)
     slowest = 0.1 if rows >= LARGE_ROWS else 0.05 if rows < SMALL_ROWS else 0.02
     rate = float(np.clip(distance / min(AIMED_ROUNDS // (1 + extreme), rounds), slowest, 0.3))
     return Booster.model_validate({"learning_rate": round(rate, 3), "rounds": rounds} | settings(shape))
 
 
-def _run(fits: Fits, settings: Shape, threads: int, rate: float) -> tuple[float, float]:
+class _Racing(Monitor):
+    """Keeps no checkpoints, and reports rounds only where the race is long enough to be waited for."""
+
+    def __init__(self, outer: Monitor, long: bool) -> None:
+        super().__init__(outer.threads)
+        self._outer, self._long = outer, long
+
+    def round(self, stage: str, number: int, total: int, metrics: dict[str, Metrics]) -> None:
+        if self._long:
+            self._outer.round(stage, number, total, metrics)
+
+
+def _run(fits: Fits, settings: Shape, monitor: Monitor, rate: float) -> tuple[float, float]:
     """The held-out loss, and the distance at which it was least."""
     hasty = Booster.model_validate(settings | {"learning_rate": rate, "rounds": round(RACE_DISTANCE / rate)})
-    history = fits.boost(hasty, Monitor(threads), "choose", "loss", default_patience(hasty), curves=False).history
+    history = fits.boost(hasty, monitor, "choose", "loss", default_patience(hasty), curves=False).history
     return np.inf if history.best_score is None else history.best_score, history.best_round * rate
 
 

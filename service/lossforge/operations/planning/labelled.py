@@ -5,14 +5,15 @@ from typing import Self
 
 import numpy as np
 import polars as pl
+from pydantic import ValidationError
 
 from lossforge.arrays import Array, Floats, Indices
 from lossforge.errors import InvalidInput
 from lossforge.features import column_of, level_codes
 from lossforge.losses import BoundLoss, bind
 from lossforge.operations.planning.classes import find_classes
-from lossforge.schemas.losses import Objective
 from lossforge.schemas.models import ModelCard
+from lossforge.schemas.specs import TrainSpec
 from lossforge.schemas.tables import Field
 from lossforge.tables import StoredTable
 
@@ -141,10 +142,14 @@ def require_columns(table: StoredTable, fields: list[Field], param: str) -> None
 
 def check_labelled(card: ModelCard, table: StoredTable) -> tuple[Labelled, BoundLoss | None, list[str]]:
     """A table as a model's test set: its rows; the model's loss, if the table has its columns; and warnings."""
-    loss, warnings = bind(Objective.model_validate(card.spec["objective"])), []
-    weight = optional_field(table, card.spec["columns"]["weight"])
-    if card.spec["columns"]["weight"] and weight is None:
-        warnings.append(f"The data set has no {card.spec['columns']['weight']!r}, so every row has the same weight.")
+    try:
+        spec = TrainSpec.model_validate(card.spec)
+    except ValidationError:
+        raise InvalidInput("This version's bundle holds no valid training spec to evaluate it by.", "model") from None
+    loss, warnings = bind(spec.objective), []
+    weight = optional_field(table, spec.columns.weight)
+    if spec.columns.weight and weight is None:
+        warnings.append(f"The data set has no {spec.columns.weight!r}, so every row has the same weight.")
     found = {symbol: field for symbol, name in loss.column_names.items() if (field := optional_field(table, name))}
     roles = Roles(card.target, weight, card.exposure, card.offset, found)
     require_columns(table, [*roles.fields, *card.features], "dataset")
