@@ -33,8 +33,7 @@ def test_jobs_and_scoring_go_on_whatever_happens_to_redis(tmp_path, database_url
                 jobs.append(service.run(spec))
 
                 redis.kill()
-                # Longer than the lease and every timeout, so that a longer outage only repeats what happens here.
-                back_at = time.monotonic() + 6
+                back_at = time.monotonic() + 30
                 while time.monotonic() < back_at:
                     jobs.append(service.run(spec))
                     time.sleep(0.5)
