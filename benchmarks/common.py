@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 import psutil
 
+from tests.support.servers import eventually
 from tests.support.service import Service
 
 PEERS = Path(__file__).parent / "peers"
@@ -92,6 +93,8 @@ def watching_memory(service):
                 sizes.append(process.memory_info().rss / 1e6)
         return sizes
 
+    eventually(lambda: service.http.get("/readyz").json()["status"] == "ok")
+    time.sleep(1)  # the worker has loaded its libraries, and is forking its first child
     idle, peaks, done = sum(resident()), {"added": 0, "largest": 0}, threading.Event()
 
     def watch():

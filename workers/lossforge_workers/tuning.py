@@ -18,7 +18,7 @@ from lossforge_workers.training.fits import Fits, load_features
 from lossforge_workers.training.recipe import watched_metric
 
 SEARCHED: dict[str, Range] = {
-    "max_depth": (2, 12),
+    "max_depth": (1, 12),
     "min_child_weight": (0.01, 200),
     "reg_lambda": (0.1, 1000),
     "subsample": (0.5, 1),
@@ -49,7 +49,7 @@ def tune(plan: Plan, monitor: Monitor) -> tuple[Plan, dict[str, Any]]:
         params = _draw(trial, "params", tuning.params)
         pruner = _Pruner(trial, metric, settings, monitor, tuning.trials)
         loss = plan.loss.with_params(params) if params else None
-        history = fits.boost(settings, pruner, "tune", metric, default_patience(settings), False, loss).history
+        history = fits.boost(settings, pruner, "tune", metric, default_patience(settings, 10), False, loss).history
         trial.set_user_attr("rounds", history.best_round)
         score = history.rounds[history.best_round - 1]["validation"][metric]
         if score is None:
@@ -63,8 +63,12 @@ def tune(plan: Plan, monitor: Monitor) -> tuple[Plan, dict[str, Any]]:
         pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2),
     )
     # The untuned model is the first trial, so tuning has to beat it.
-    first = {f"booster.{name}": min(max(hasty[name], low), high) for name, (low, high) in ranges.items()}
-    study.enqueue_trial(first)
+    # Its neighbours follow, before pruning starts: a shallower tree learns slowly, and would be cut off too soon.
+    for change in {}, {"max_depth": hasty["max_depth"] - 1, "subsample": 0.5}, {"max_depth": hasty["max_depth"] + 1}:
+        start = hasty | change
+        study.enqueue_trial(
+            {f"booster.{name}": min(max(start[name], low), high) for name, (low, high) in ranges.items()}
+        )
     study.optimize(run, n_trials=tuning.trials, timeout=tuning.seconds)
 
     finished = study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.COMPLETE])
@@ -78,6 +82,7 @@ def tune(plan: Plan, monitor: Monitor) -> tuple[Plan, dict[str, Any]]:
         "trials": [
             {"number": t.number, "state": t.state.name.lower(), "value": t.value, **t.user_attrs, **_split(t.params)}
             for t in study.trials
+            if t.state.is_finished()
         ],
     }
     return replace(plan, spec=tuned, loss=bind(objective)), report

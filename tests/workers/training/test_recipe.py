@@ -204,3 +204,12 @@ def test_filling_the_gaps_of_a_large_table_loses_nothing(monkeypatch):
     assert (filled.bundle.forest.splits["threshold"] > 1e38).any()
     assert served == pytest.approx(min(filled.bundle.card.curves.validation["loss"]), rel=1e-6)
     assert served < 1.005 * plain
+
+
+def test_an_overfitted_quantile_is_moved_back_to_its_level():
+    fresh, booster = sample(rows=8000, seed=1), {"max_depth": 8, "reg_lambda": 0.1, "learning_rate": 0.3}
+    models = [
+        fit(sample(rows=3000), "quantile", {"level": 0.9}, booster=booster, calibration=c) for c in ("auto", "none")
+    ]
+    moved, plain = ((fresh["y"] <= predict(model, fresh)).mean() for model in models)
+    assert plain < moved == pytest.approx(0.9, abs=0.02)

@@ -7,11 +7,13 @@ from lossforge.arrays import Floats
 from lossforge.links import Link
 from lossforge.losses import BoundLoss
 from lossforge.losses.derived_link import derived_link
+from lossforge.operations.planning import Labelled
 from lossforge_workers.evaluation.metrics import measure
 
 CROSS_FITS = 4
 # A derived link is adjusted only on this much evidence: rows in each class, and gain in log-likelihood.
 ROWS_TO_ADJUST, GAIN_TO_ADJUST = 30, 4.0
+EVIDENCE_TO_SHIFT = 3.0  # standard errors of the mean gradient
 
 
 def plain_link(loss: BoundLoss) -> Link:
@@ -50,6 +52,26 @@ def calibrate(
         return Link(kind="softmax", scale=outer.scale, bias=tuple(bias)), adjusted
     line = outer.logits[0] + (outer.logits[1] - outer.logits[0]) * np.array(known.logits)
     return Link(kind="sigmoid", start=known.start, step=known.step, logits=tuple(line)), adjusted
+
+
+def held_out_shifts(loss: BoundLoss, data: Labelled, margins: Floats) -> Floats:
+    """What to add to each output so that the loss is least on held-out rows; 0 unless they clearly ask for it.
+
+    Residuals on training rows are too small, so a lopsided loss learns too small a safety margin.
+    """
+    weight = np.ones(len(data)) if data.weight is None else data.weight / data.weight.mean()
+    shifts, reach = np.zeros(margins.shape[1]), float(np.abs(margins - data.label[:, None]).mean())
+    for k, margin in enumerate(margins.T):
+
+        def slopes(shift: float, k: int = k, margin: Floats = margin) -> Floats:
+            arguments = loss.arguments(data.label, data.columns, k)
+            return weight * loss.formula.slopes(data.label, margin + shift * reach, arguments)[0]
+
+        now = slopes(0)
+        far = -float(np.sign(now.sum()))
+        if now.sum() ** 2 > EVIDENCE_TO_SHIFT**2 * (now**2).sum() and slopes(far).sum() * far > 0:
+            shifts[k] = reach * optimize.brentq(lambda shift: slopes(shift).sum(), 0, far, xtol=1e-9, disp=False)
+    return shifts
 
 
 def fit_link(label: Floats, margins: Floats, weight: Floats | None) -> Link:

@@ -82,7 +82,7 @@ class _Racing(Monitor):
 def _run(fits: Fits, settings: Shape, monitor: Monitor, rate: float) -> tuple[float, float]:
     """The held-out loss, and the distance at which it was least."""
     hasty = Booster.model_validate(settings | {"learning_rate": rate, "rounds": round(RACE_DISTANCE / rate)})
-    history = fits.boost(hasty, monitor, "choose", "loss", default_patience(hasty), curves=False).history
+    history = fits.boost(hasty, monitor, "choose", "loss", default_patience(hasty, 6), curves=False).history
     return np.inf if history.best_score is None else history.best_score, history.best_round * rate
 
 
@@ -106,5 +106,5 @@ def _race(run: Callable[[Shape], tuple[float, float]], rows: int) -> tuple[Shape
     return best, result[1]
 
 
-def default_patience(settings: Booster) -> int:
-    return min(100, max(6, round(1.5 / (settings.learning_rate or 1))))
+def default_patience(settings: Booster, least: int = 30) -> int:
+    return min(100, max(least, round(1.5 / (settings.learning_rate or 1))))

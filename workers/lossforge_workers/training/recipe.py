@@ -13,7 +13,7 @@ from lossforge.schemas.specs import Booster, Validation
 from lossforge_workers.evaluation.metrics import RANKING
 from lossforge_workers.evaluation.scored import Scored
 from lossforge_workers.monitor import Monitor
-from lossforge_workers.training.calibration import calibrate, fit_link, known_link, plain_link
+from lossforge_workers.training.calibration import calibrate, fit_link, held_out_shifts, known_link, plain_link
 from lossforge_workers.training.cards import describe_held_out, make_card, make_curves
 from lossforge_workers.training.defaults import choose_settings, default_patience
 from lossforge_workers.training.fits import Features, Fits, load_features
@@ -72,6 +72,9 @@ def train(plan: Plan, monitor: Monitor, trained_by: str, stage: str = "train", r
         fits = Fits(plan, features, [Fold(served_rows, served_rows[:0])], monitor)
         boosted = fits.boost(final, monitor, "refit" if validation else stage, curves=validation is None)
         curves, forests = curves if validation else make_curves(boosted.history, "loss"), fits.forests(boosted)
+        if held_out and _may_shift(plan):
+            data = plan.held_data.take(np.searchsorted(plan.held_data.rows, held_out.rows))
+            forests[0].base[:] += held_out_shifts(plan.loss, data, held_out.margin)
 
     def score(positions: Indices) -> Scored:
         data = plan.data.take(positions)
@@ -88,6 +91,13 @@ def train(plan: Plan, monitor: Monitor, trained_by: str, stage: str = "train", r
     training = score(figures)
     sampled = training if len(sample) == len(figures) else score(sample)
     return Trained(bundle, held_out, training, sampled, np.vstack([cells, *added]))
+
+
+def _may_shift(plan: Plan) -> bool:
+    """Not after a split by time, where the held-out bias is drift that the refit has already seen."""
+    spec = plan.spec
+    asked = spec.calibration == "auto" and spec.objective.curvature == "safe" and spec.booster.base_margin is None
+    return asked and plan.loss.definition.link == "identity" and not (spec.validation and spec.validation.time)
 
 
 def _sample(positions: Indices, most: int) -> Indices:
