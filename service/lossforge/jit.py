@@ -1,9 +1,12 @@
 """numba's compiler, with the options every kernel here wants and with signatures left visible to mypy."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding
+from numba.core.compiler_lock import global_compiler_lock
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -16,3 +19,14 @@ def compiled(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A helper that LLVM must inline, so that the loop around it can vectorise."""
     return cast(Function, numba.njit(forceinline=True, error_model="numpy", fastmath={"contract"})(function))
+
+
+@contextmanager
+def wide_vectors() -> Iterator[None]:
+    """Loops compiled meanwhile take 32 values at a time, so that long chains of operations overlap."""
+    with global_compiler_lock:
+        binding.set_option("", "-force-vector-width=32")
+        try:
+            yield
+        finally:
+            binding.set_option("", "-force-vector-width=0")

@@ -10,13 +10,16 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+import sympy
 
 from lossforge import jit
 from lossforge.arrays import Singles
 from lossforge.kernel_cache import kernel_directory
 from lossforge.losses import single
+from lossforge.losses import symbolic as fn
 from lossforge.losses.codegen import function_source
 from lossforge.losses.derivatives import Arguments, Formula
+from lossforge.losses.symbolic import Expr
 
 Curvature = Literal["exact", "bounded", "secant"]
 
@@ -34,12 +37,14 @@ CURVATURES: dict[Curvature, str] = {
 
 TEMPLATE = """import numba
 from lossforge.jit import inlined
-from lossforge.kernel_cache import kernel_directory
 from lossforge.losses import single as fn
+
+number, column = numba.float32, numba.types.Array(numba.float32, 1, "C", readonly=True)
+signature = (*[column] * 4, *[number] * 4, *[number[::1]] * 2, {kinds})
 
 @inlined
 {slopes}
-@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={{"contract"}})
+@numba.njit(signature, cache=True, nogil=True, error_model="numpy", fastmath={{"contract"}})
 def kernel(margin, start, label, weight, stretch, floor, g_scale, h_scale, gradient, curvature, {parameters}):
     finite = True
     for i in range(len(margin)):
@@ -54,7 +59,7 @@ def kernel(margin, start, label, weight, stretch, floor, g_scale, h_scale, gradi
 
 
 class Kernel:
-    """Parameters are arguments, not constants, so one compilation serves every value of them."""
+    """Parameters are arguments, not constants, so tuning them compiles nothing."""
 
     def __init__(self, formula: Formula, curvature: Curvature, arguments: Arguments, scaled: bool) -> None:
         """With `scaled`, the caller rescales the result, so the formula's constant factor is left out."""
@@ -62,7 +67,9 @@ class Kernel:
             np.ascontiguousarray(value, np.float32) if np.ndim(value) else np.float32(value)
             for value in (arguments[name] for name in formula.arguments)
         ]
-        self._run = _load(_source(formula, curvature, tuple(bool(np.ndim(a)) for a in self._arguments), scaled))
+        by_row = tuple(bool(np.ndim(value)) for value in self._arguments)
+        twos = tuple(name for name in formula.arguments if not np.ndim(arguments[name]) and arguments[name] == 2)
+        self._run = _load(_source(formula, curvature, by_row, twos, scaled))
 
     def __call__(
         self,
@@ -83,14 +90,28 @@ class Kernel:
 
 
 @cache
-def _source(formula: Formula, curvature: Curvature, by_row: tuple[bool, ...], scaled: bool) -> str:
+def _source(
+    formula: Formula, curvature: Curvature, by_row: tuple[bool, ...], twos: tuple[str, ...], scaled: bool
+) -> str:
     arguments = ", ".join(f"a{i}[i]" if row else f"a{i}" for i, row in enumerate(by_row))
+    slopes = [_with_squares(slope, twos) for slope in (formula.unscaled if scaled else formula.derivatives)]
     return TEMPLATE.format(
-        slopes=function_source("slopes", formula.unscaled if scaled else formula.derivatives, formula.arguments),
+        slopes=function_source("slopes", slopes, formula.arguments),
+        kinds=", ".join("column" if row else "number" for row in by_row),
         parameters=", ".join(f"a{i}" for i in range(len(by_row))),
         arguments=arguments,
         curvature=CURVATURES[curvature].format(arguments=arguments),
     )
+
+
+def _with_squares(expr: Expr, twos: tuple[str, ...]) -> Expr:
+    """A probability to the power of a parameter that is 2, as focal's usually is, needs no exp and no log."""
+
+    def exp(argument: Expr) -> Expr:
+        half = argument.xreplace(dict.fromkeys(map(sympy.Symbol, twos), 2)) / -2
+        return fn.sigmoid(-half.args[0]) ** 2 if isinstance(half, fn.softplus) else fn.exp(argument)
+
+    return expr.replace(fn.exp, exp) if twos else expr
 
 
 @cache
@@ -106,6 +127,7 @@ def _load(source: str) -> Callable[..., bool]:
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec is not None and spec.loader is not None
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    with jit.wide_vectors():
+        spec.loader.exec_module(module)
     kernel: Callable[..., bool] = module.kernel
     return kernel

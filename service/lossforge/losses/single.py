@@ -38,29 +38,34 @@ def _to_bits(_: Any, value: Any) -> Any:
     )
 
 
+# The polynomials' coefficients are minimax fits of relative error, which is 5e-7 for the first and 5e-9 for the second.
 @inlined
 def _expm1_near_zero(r: Real) -> Real:
-    # Grouped in pairs, since a kernel waits on its longest chain of operations, not on their number.
-    q = r * r
-    return (r + q * (HALF + r * real(1 / 6))) + (q * q) * (real(1 / 24) + r * real(1 / 120) + q * real(1 / 720))
+    """For r within ln(2) / 2 of zero."""
+    return r + (r * r) * (real(0.499994024) + r * (real(0.16666831) + r * (real(0.0418725977) + r * real(0.00833807))))
 
 
 @inlined
 def _log_ratio(s: Real) -> Real:
     """ln((1 + s) / (1 - s)), for s within a third of zero."""
     q = s * s
-    fourth = q * q
-    low = TWO + q * real(2 / 3) + fourth * (real(2 / 5) + q * real(2 / 7))
-    return s * (low + (fourth * fourth) * (real(2 / 9) + q * real(2 / 11) + fourth * real(2 / 13)))
+    return s * (
+        TWO + q * (real(0.666664163) + q * (real(0.400215272) + q * (real(0.280018057) + q * real(0.28011985))))
+    )
+
+
+@inlined
+def _exp_below_88(x: Real) -> Real:
+    # Stopping at -60 keeps products of these clear of denormal numbers, which are slow.
+    x = real(-60) if x < real(-60) else x
+    shifted = x * LOG2_E + ROUNDER
+    k, scale = shifted - ROUNDER, _from_bits(np.int32(_to_bits(shifted) << 23))
+    return scale + scale * _expm1_near_zero(x - k * LN2_HIGH - k * LN2_LOW)
 
 
 @inlined
 def exp(x: Real) -> Real:
-    # Stopping at -60 keeps products of these clear of denormal numbers, which are slow.
-    x = real(-60) if x < real(-60) else x
-    shifted = x * LOG2_E + ROUNDER
-    k = shifted - ROUNDER
-    result = (ONE + _expm1_near_zero(x - k * LN2_HIGH - k * LN2_LOW)) * _from_bits(np.int32(_to_bits(shifted) << 23))
+    result = _exp_below_88(x)
     return INFINITY if x > real(88) else result
 
 
@@ -81,20 +86,20 @@ def log1p(x: Real) -> Real:
 
 @inlined
 def sigmoid(x: Real) -> Real:
-    small = exp(-abs(x))
+    small = _exp_below_88(-abs(x))
     return (ONE if x >= ZERO else small) * (ONE / (ONE + small))
 
 
 @inlined
 def softplus(x: Real) -> Real:
-    small = exp(-abs(x))
+    small = _exp_below_88(-abs(x))
     return (x if x > ZERO else ZERO) + _log_ratio(small / (TWO + small))
 
 
 @inlined
 def tanh(x: Real) -> Real:
     twice = -TWO * abs(x)
-    near_zero, elsewhere = _expm1_near_zero(twice), exp(twice) - ONE
+    near_zero, elsewhere = _expm1_near_zero(twice), _exp_below_88(twice) - ONE
     drop = near_zero if twice > real(-0.25) else elsewhere
     return np.copysign(drop / (TWO + drop), x)
 

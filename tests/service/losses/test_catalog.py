@@ -18,11 +18,12 @@ ONE_MARGIN = [name for name, loss in BUILT_IN.items() if loss.task != "multiclas
 
 
 def variants(name):
-    """Widths of 1.5, with the flags off and then on."""
+    """Widths of 1.5, with the flags off and then on. An exponent other than 2 takes another kernel."""
     params = BUILT_IN[name].params
     numbers = {p.name: 1.5 if p.kind == "width" else p.default for p in params if p.kind != "flag"}
     flags = [p.name for p in params if p.kind == "flag"]
-    return [numbers | dict.fromkeys(flags, on) for on in ([False, True] if flags else [False])]
+    usual = [numbers | dict.fromkeys(flags, on) for on in ([False, True] if flags else [False])]
+    return usual + [numbers | {"gamma": 1.25}] * ("gamma" in numbers)
 
 
 def points(name, margins):
