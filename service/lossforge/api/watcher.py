@@ -61,4 +61,4 @@ class Watcher:
             # A short job's end is seen at once; a long one leaves the cores to training.
             waited = monotonic() - max(started, self._last_arrival)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._arrived.wait(), min(max(waited / 50, _QUICKEST), _SLOWEST))
+                await asyncio.wait_for(self._arrived.wait(), min(max(waited / 20, _QUICKEST), _SLOWEST))

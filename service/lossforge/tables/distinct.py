@@ -2,46 +2,76 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
+from lossforge.arrays import Array
+from lossforge.jit import compiled
+
+_MIXER, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
+_EMPTY = np.uint64(2**64 - 1)
 
 
 class Distinct:
-    """Keeps hashes. Past `capacity` it keeps only those below a falling ceiling, and scales the count up."""
+    """A set of hashes. Past `capacity` it keeps only those below a falling ceiling, and scales the count up."""
 
     def __init__(self, capacity: int | None) -> None:
         self._capacity = capacity
-        self._halvings = 0
-        self._kept: list[NDArray[np.uint64]] = []
-        self._size = self._settled = 0
+        self._halvings = self._size = 0
+        self._slots = np.full(64, _EMPTY)
 
     def add(self, values: pl.Series) -> None:
+        values = values.filter(values.is_not_null()) if values.null_count() else values
         if values.dtype == pl.String:
-            hashes = values.alias("").drop_nulls().hash().to_numpy()
+            bits = values.alias("").hash().to_numpy()
         else:
-            numbers = values.to_numpy()
-            if values.null_count():
-                numbers = numbers[~np.isnan(numbers)]
-            bits = (numbers + 0).view(np.uint64)  # adding zero makes -0.0 into 0.0
-            bits ^= bits >> np.uint64(32)
-            hashes = np.multiply(bits, _MIXER, out=bits)
-        self._kept.append(self._sampled(hashes))
-        self._size += len(self._kept[-1])
-        if self._size > 2 * max(self._settled, self._capacity or 2**16):
-            self._settle()
+            bits = (values.to_numpy() + 0).view(np.uint64)  # adding zero makes -0.0 into 0.0
+        hashes = _hashes(np.require(bits, requirements=("C", "W")), self._ceiling)
+        while len(hashes := self._insert(hashes)):
+            kept, slots = self._slots, len(self._slots)
+            if self._capacity and self._size >= self._capacity:
+                self._halvings += 1
+            else:
+                slots *= 2
+            self._slots, self._size = np.full(slots, _EMPTY), 0
+            self._insert(kept[kept < self._ceiling])
+            hashes = hashes[hashes < self._ceiling] if slots == len(kept) else hashes
 
     def count(self) -> int:
-        self._settle()
         return self._size << self._halvings
 
-    def _sampled(self, hashes: NDArray[np.uint64]) -> NDArray[np.uint64]:
-        return hashes[hashes < np.uint64(2 ** (64 - self._halvings))] if self._halvings else hashes
+    @property
+    def _ceiling(self) -> np.uint64:
+        return _EMPTY >> np.uint64(self._halvings)
 
-    def _settle(self) -> None:
-        hashes = np.sort(np.concatenate([np.empty(0, np.uint64), *self._kept]))
-        hashes = np.concatenate([hashes[:1], hashes[1:][hashes[1:] != hashes[:-1]]])
-        while self._capacity and len(hashes) > self._capacity:
-            self._halvings += 1
-            hashes = self._sampled(hashes)
-        self._kept, self._size, self._settled = [hashes], len(hashes), len(hashes)
+    def _insert(self, hashes: Array) -> Array:
+        """Gives back those that there was no room for."""
+        taken, self._size = _insert(hashes, self._slots, self._size)
+        return hashes[taken:]
+
+
+@compiled
+def _hashes(bits: Array, ceiling: np.uint64) -> Array:
+    hashes, count = np.empty(len(bits), np.uint64), np.uint64(0)
+    for value in bits:
+        value = (value ^ value >> _HALF) * _MIXER
+        hashes[count] = value = value ^ value >> _HALF
+        count += np.uint64(value < ceiling)
+    return hashes[:count]
+
+
+@compiled
+def _insert(hashes: Array, slots: Array, size: int) -> tuple[int, int]:
+    """Linear probing, until half the slots are full. Gives how many hashes it took, and the new size."""
+    mask = np.uint64(len(slots) - 1)
+    for taken, value in enumerate(hashes):
+        slot = value & mask
+        while slots[slot] != value and slots[slot] != _EMPTY:
+            slot = (slot + np.uint64(1)) & mask
+        if slots[slot] != value:
+            if 2 * size == len(slots):
+                return taken, size
+            slots[slot], size = value, size + 1
+    return len(hashes), size
+
+
+def warm() -> None:
+    _insert(_hashes(np.zeros(1, np.uint64), _EMPTY), np.full(2, _EMPTY), 0)

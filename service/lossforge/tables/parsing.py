@@ -1,6 +1,5 @@
 """Cells to typed columns, by fields that were fixed beforehand."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
@@ -150,7 +149,7 @@ class ColumnParser:
         return mark
 
     def _finite(self, values: pl.Series) -> pl.Series:
-        if not self._sentinels and math.isfinite(values.cast(pl.Float32, strict=False).sum()):
+        if not self._sentinels and (values * values).sum() < FLOAT32_MAX**2:
             return values
         numbers = values.to_numpy()
         infinite = np.abs(numbers) > FLOAT32_MAX

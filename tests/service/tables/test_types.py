@@ -1,6 +1,7 @@
 import random
 from datetime import datetime
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -179,6 +180,14 @@ def test_level_keys(column, trained, alike, unlike):
     assert key != level_key(unlike, field)
     texts = [value for value in alike if isinstance(value, str)]
     assert level_keys(pl.Series("*", [*texts, None]), field).to_list() == [key] * len(texts) + [None]
+
+
+@pytest.mark.parametrize("size", [0, 1, 31, 32, 33, 1000])
+def test_distinct_numbers_agree_with_a_set(size):
+    values, distinct = [*np.random.default_rng(size).normal(size=size).round(2).tolist(), 0.0, -0.0], Distinct(2**10)
+    for part in values[:20], [None], values[10:]:
+        distinct.add(pl.Series(part, dtype=pl.Float64))
+    assert distinct.count() == len(set(values))
 
 
 def test_distinct_is_exact_for_categories_and_close_for_numbers(column):
