@@ -8,8 +8,8 @@ from tests.support.training import fit, plan, predict
 
 
 def test_trials_share_matrices_are_pruned_and_the_result_can_be_sent_again(monkeypatch):
-    built, build = [], loop.training_matrix
-    monkeypatch.setattr(loop, "training_matrix", lambda *args: built.append(1) or build(*args))
+    built, build = [], loop.lay_out
+    monkeypatch.setattr(loop, "lay_out", lambda *args: built.append(1) or build(*args))
     table = sample()
     tuned, report = tuning.tune(plan(table, "fair", validation={"fraction": 0.3}, tune={"trials": 16}), Monitor())
     assert len(built) == 1

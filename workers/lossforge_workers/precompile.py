@@ -1,5 +1,6 @@
 """Compiling every built-in loss once for a machine, in the background, so that no later job waits for one."""
 
+import hashlib
 import os
 import signal
 import subprocess
@@ -7,13 +8,16 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
+import lossforge
 from lossforge.kernel_cache import kernel_directory
 from lossforge.lifeline import signal_after
 
 
 def _marker() -> Path:
-    python = ".".join(map(str, sys.version_info[:2]))
-    return kernel_directory() / f"compiled-{version('lossforge')}-{version('numba')}-{python}"
+    """Named by all that would make numba compile again."""
+    sources = [*Path(lossforge.__file__).parent.glob("losses/*.py"), *Path(__file__).parent.glob("boosting/*.py")]
+    state = sys.version, version("numba"), [(path, path.stat().st_mtime) for path in sorted(sources)]
+    return kernel_directory() / f"compiled-{hashlib.sha256(repr(state).encode()).hexdigest()[:16]}"
 
 
 def is_done() -> bool:
@@ -29,7 +33,7 @@ if __name__ == "__main__":
     os.nice(19)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal_after(lambda: os.read(0, 1), signal.SIGKILL)
-    from lossforge_workers.boosting import preload
+    from lossforge_workers.boosting import load_kernels
 
-    preload(kernels=True)
+    load_kernels()
     _marker().touch()

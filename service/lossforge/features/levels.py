@@ -10,7 +10,7 @@ from lossforge.tables import level_keys
 
 def count_levels(values: pl.Series, field: Field) -> dict[str, int]:
     """Rows for each level, in order of key. Spellings of one level merge under the commonest."""
-    spellings = values.drop_nulls().alias("spelling").value_counts(name="rows")
+    spellings = values.drop_nulls().to_frame("spelling").group_by("spelling").len("rows")
     levels = (
         spellings.with_columns(key=level_keys(spellings.get_column("spelling"), field))
         .sort("rows", "spelling", descending=[True, False])

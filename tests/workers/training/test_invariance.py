@@ -70,6 +70,15 @@ def test_the_resolved_spec_gives_the_same_model_on_any_number_of_threads():
     assert fit(table, "fair", seed=6, booster={"rounds": 30}).bundle.trees() != first.bundle.trees()
 
 
+def test_folds_side_by_side_give_what_they_do_in_turn():
+    spec = {"validation": {"folds": 5, "patience": 7}, "booster": {"learning_rate": 0.05, "max_depth": 4}}
+    alone, *others = (fit(sample(), "fair", monitor=Monitor(threads), **spec) for threads in (1, 2, 3))
+    assert alone.bundle.card.rounds > 50
+    for other in others:
+        assert other.bundle.card.curves == alone.bundle.card.curves
+        np.testing.assert_array_equal(other.held_out.prediction, alone.held_out.prediction)
+
+
 class Interrupted(Monitor):
     def __init__(self):
         super().__init__()

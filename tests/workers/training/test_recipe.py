@@ -6,7 +6,6 @@ from sklearn import metrics
 from lossforge.errors import InvalidInput
 from lossforge.losses import BUILT_IN
 from lossforge.schemas.metrics import METRICS
-from lossforge_workers.boosting import filling
 from lossforge_workers.evaluation.metrics import measure
 from tests.support.samples import QUICK, sample
 from tests.support.training import fit, plan, predict
@@ -188,22 +187,6 @@ def test_metrics_agree_with_scikit_learn():
     for name, oracle in oracles.items():
         label = classes if "binary" in METRICS[name].tasks else amounts
         assert measure(name, label, margin, p, weight) == pytest.approx(oracle(label, p[:, 0], sample_weight=weight))
-
-
-def test_filling_the_gaps_of_a_large_table_loses_nothing(monkeypatch):
-    def table(seed):
-        rows, chance = sample(rows=20_000, seed=seed), np.random.default_rng(seed + 9).random((2, 20_000))
-        rows["y"] = rows["y"] + 400 * (chance[0] < 0.02)
-        return rows | {name: np.where(gap < 0.02, np.nan, rows[name]) for name, gap in zip("ab", chance, strict=True)}
-
-    fresh, spec = table(1), {"held": table(1), "validation": {"dataset": "held"}, "booster": QUICK | {"max_depth": 4}}
-    plain = np.mean((predict(fit(table(0), "squared", **spec), fresh) - fresh["y"]) ** 2)
-    monkeypatch.setattr(filling, "FILL_FROM_ROWS", 10_000)
-    filled = fit(table(0), "squared", **spec)
-    served = np.mean((predict(filled, fresh) - fresh["y"]) ** 2)
-    assert (filled.bundle.forest.splits["threshold"] > 1e38).any()
-    assert served == pytest.approx(min(filled.bundle.card.curves.validation["loss"]), rel=1e-6)
-    assert served < 1.005 * plain
 
 
 def test_an_overfitted_quantile_is_moved_back_to_its_level():

@@ -2,23 +2,22 @@
 
 from xgboost import __version__ as XGBOOST_VERSION
 
-from lossforge_workers.boosting.filling import Filling
 from lossforge_workers.boosting.forests import forest_from_booster
 from lossforge_workers.boosting.loop import Boosted, History, Trainer, Watch
 from lossforge_workers.boosting.matrices import Rows
 from lossforge_workers.boosting.objective import Objective, Problem
-from lossforge_workers.boosting.warmup import preload
+from lossforge_workers.boosting.warmup import derive_losses, load_kernels
 
 __all__ = [
     "XGBOOST_VERSION",
     "Boosted",
-    "Filling",
     "History",
     "Objective",
     "Problem",
     "Rows",
     "Trainer",
     "Watch",
+    "derive_losses",
     "forest_from_booster",
-    "preload",
+    "load_kernels",
 ]

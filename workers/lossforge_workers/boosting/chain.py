@@ -11,6 +11,7 @@ import xgboost
 
 from lossforge.arrays import Singles
 from lossforge.bundle import Forest
+from lossforge_workers.boosting import native
 from lossforge_workers.boosting.forests import forest_from_booster
 
 SEGMENT_ROUNDS = 50
@@ -28,22 +29,16 @@ class Chain:
         if self._segments:
             self._segments[-1] = self._segments[-1][:]  # a slice keeps the trees and frees the working memory
         self._segments.append(xgboost.Booster(params, self._matrices, saved))
-        self._carried = self.sums
+        self._carried = [sums.copy() for sums in self.sums]
         self._refresh()  # also starts the cache of predictions, which spares the first round a slow pass
 
     def boost(self, number: int, gradient: Singles, curvature: Singles) -> None:
-        self._segments[-1].boost(self._matrices[0], number, grad=gradient, hess=curvature)
+        native.grow(self._segments[-1], self._matrices[0], number, gradient, curvature)
         self._refresh()
 
     def _refresh(self) -> None:
-        booster = self._segments[-1]
-        self.sums = [
-            booster.predict(matrix, output_margin=True, validate_features=False, strict_shape=True)
-            for matrix in self._matrices
-        ]
-        if len(self._segments) > 1:
-            for sums, carried in zip(self.sums, self._carried, strict=True):
-                sums += carried
+        for matrix, carried, sums in zip(self._matrices, self._carried, self.sums, strict=True):
+            native.add_margins(self._segments[-1], matrix, carried, sums)
 
     def saved(self) -> list[bytearray]:
         return [segment.save_raw("ubj") for segment in self._segments]

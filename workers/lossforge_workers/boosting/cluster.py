@@ -173,7 +173,7 @@ def _boost(tracker: dict[str, Any], rows: tuple[list[Rows], list[Rows]], max_bin
     problems, settings, monotone, seed, watch, relay, stage = parcel.content
     relay.connect()
 
-    def measure(trained: list[Singles], held: list[Singles]) -> Any:
+    def measure(trained: Singles, held: list[Singles]) -> Any:
         return _from_leader(relay.leader, watch.measure(trained, held) if relay.leader else None)
 
     with CommunicatorContext(**tracker):

@@ -1,10 +1,14 @@
 """The boosting loop. Folds advance together, so early stopping sees their held-out rows as one set."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import msgspec
+from xgboost import collective
 
 from lossforge.arrays import Singles
 from lossforge.bundle import Forest
@@ -12,20 +16,26 @@ from lossforge.schemas.metrics import METRICS
 from lossforge.schemas.models import Metrics
 from lossforge.schemas.specs import Booster
 from lossforge_workers.boosting.chain import SEGMENT_ROUNDS, Chain
-from lossforge_workers.boosting.matrices import Rows, training_matrix, watched_matrix
+from lossforge_workers.boosting.lanes import Lanes
+from lossforge_workers.boosting.layout import lay_out
+from lossforge_workers.boosting.matrices import Rows
 from lossforge_workers.boosting.objective import Objective, Problem
 from lossforge_workers.monitor import Monitor
 
 # Below this many cells a round is so short that a second thread costs more than it saves.
 CELLS_FOR_THREADS = 100_000
+LANES_BELOW_ROWS = 100_000
+# Folds on threads of their own meet this often. Rounds past the stop are dropped, so the result is the same.
+LANE_ROUNDS = SEGMENT_ROUNDS // 10
 MOST_ROUNDS = 20_000
 
 
 @dataclass(frozen=True)
 class Watch:
-    """`measure` takes each fold's sums on its training rows and on its held-out rows."""
+    """`measure` takes the sums on the first fold's `followed` training rows, and on each fold's held-out rows."""
 
-    measure: Callable[[list[Singles], list[Singles]], dict[str, Metrics]]
+    measure: Callable[[Singles, list[Singles]], dict[str, Metrics]]
+    followed: slice
     metric: str | None = None  # None runs every round
     patience: int = 0
 
@@ -46,6 +56,9 @@ class History:
         elif self.best_score is None:
             self.best_round = len(self.rounds)
 
+    def stalled(self, watch: Watch) -> bool:
+        return len(self.rounds) - self.best_round >= max(watch.patience, 1)
+
 
 @dataclass(frozen=True)
 class Boosted:
@@ -58,10 +71,13 @@ class Trainer:
 
     shares = 1
 
-    def __init__(self, train: Sequence[Rows], held: Sequence[Rows], max_bin: int, threads: int) -> None:
-        self._threads = threads if len(train[0]) * train[0].width >= CELLS_FOR_THREADS else 1
-        self._train = [training_matrix(rows, max_bin, self._threads) for rows in train]
-        self._held = [watched_matrix(rows, self._threads) for rows in held]
+    def __init__(
+        self, train: Sequence[Rows], held: Sequence[Rows], max_bin: int, threads: int, gradients: Sequence[Singles] = ()
+    ) -> None:
+        side_by_side = len(train[0]) < LANES_BELOW_ROWS and not collective.is_distributed()
+        self._lanes = min(threads, len(train)) if side_by_side else 1
+        self._threads = threads // self._lanes if len(train[0]) * train[0].width >= CELLS_FOR_THREADS else 1
+        self._layouts = [lay_out(*fold, max_bin, self._threads) for fold in zip_longest(train, held, gradients)]
 
     def boost(
         self,
@@ -73,28 +89,40 @@ class Trainer:
         monitor: Monitor,
         stage: str,
     ) -> Boosted:
-        objectives, outputs = [Objective(problem) for problem in problems], len(problems[0].start)
+        layouts, outputs = self._layouts, len(problems[0].start)
+        objectives = [Objective(layout.arrange(problem)) for layout, problem in zip(layouts, problems, strict=True)]
+        followed = layouts[0].places(watch.followed)
         history, saved = _resume(monitor.load_checkpoint(stage), len(problems))
-        chains = [Chain([train, *self._held[k : k + 1]], outputs) for k, train in enumerate(self._train)]
+        chains = [Chain(layout.matrices, outputs) for layout in layouts]
         for chain, segments in zip(chains, saved, strict=True):
             for segment in segments:
                 chain.extend({"nthread": self._threads}, segment)
 
-        total = settings.rounds or 1
-        for number in range(len(history.rounds), total):
-            if number - history.best_round >= max(watch.patience, 1):
-                break
-            if number % SEGMENT_ROUNDS == 0:
-                if number and monitor.checkpoint_due():
+        total, stride = settings.rounds or 1, LANE_ROUNDS if self._lanes > 1 else 1
+
+        def advance(fold: int, numbers: range) -> list[list[Singles]]:
+            """For each round, the sums on the followed rows and on any held-out ones."""
+            chain, steps = chains[fold], []
+            for number in numbers:
+                if number % SEGMENT_ROUNDS == 0:
+                    chain.extend(self._params(settings, monotone[fold], seed * MOST_ROUNDS + number, outputs))
+                chain.boost(number % SEGMENT_ROUNDS, *objectives[fold].slopes(chain.sums[0]))
+                trained, *held = chain.sums
+                steps.append([sums.copy() for sums in (trained[slice(0) if fold else followed], *held)])
+            return steps
+
+        with closing(Lanes(self._lanes)) as lanes:
+            while (first := len(history.rounds)) < total and not history.stalled(watch):
+                if first and first % SEGMENT_ROUNDS == 0 and monitor.checkpoint_due():
                     monitor.save_checkpoint(stage, msgspec.msgpack.encode((history, [c.saved() for c in chains])))
-                for chain, signs in zip(chains, monotone, strict=True):
-                    chain.extend(self._params(settings, signs, seed * MOST_ROUNDS + number, outputs))
-            for chain, objective in zip(chains, objectives, strict=True):
-                chain.boost(number % SEGMENT_ROUNDS, *objective.slopes(chain.sums[0]))
-            held = [chain.sums[1] for chain in chains if self._held]
-            history.record(watch.measure([chain.sums[0] for chain in chains], held), watch)
-            monitor.round(stage, number + 1, total, history.rounds[-1])
-        return Boosted(history, lambda: [chain.forest(history.best_round) for chain in chains])
+                numbers = range(first, min(first + stride, total))
+                for folds in zip(*lanes.map(partial(advance, numbers=numbers), range(len(chains))), strict=True):
+                    history.record(watch.measure(folds[0][0], [sums for fold in folds for sums in fold[1:]]), watch)
+                    monitor.round(stage, len(history.rounds), total, history.rounds[-1])
+                    if history.stalled(watch):
+                        break
+        pairs = list(zip(layouts, chains, strict=True))
+        return Boosted(history, lambda: [layout.undo(chain.forest(history.best_round)) for layout, chain in pairs])
 
     def _params(self, settings: Booster, monotone: Sequence[int], seed: int, outputs: int) -> dict[str, Any]:
         params = settings.model_dump(exclude={"rounds", "base_margin", "monotone"})
@@ -106,6 +134,7 @@ class Trainer:
             "num_class": outputs if outputs > 1 else 0,
             "disable_default_eval_metric": True,
             "seed": seed,
+            "seed_per_iteration": True,  # or folds on one thread would share a stream of random numbers
             "nthread": self._threads,
         }
 

@@ -1,13 +1,13 @@
 """Feature rows to XGBoost's matrices, a chunk at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import xgboost
 
-from lossforge.arrays import Indices
+from lossforge.arrays import Array, Indices
 
 CHUNK_CELLS = 2**21
 # Bin edges from this many rows are as good as those from all, and far quicker to find.
@@ -29,12 +29,27 @@ class Rows:
     def take(self, chosen: Indices | slice) -> Self:
         return replace(self, positions=self.positions[chosen])
 
+    def sample(self) -> Self:
+        """Enough rows to find bin edges from."""
+        if len(self) <= CUT_SAMPLE_ROWS:
+            return self
+        return self.take(np.sort(np.random.default_rng(0).choice(len(self), CUT_SAMPLE_ROWS, replace=False)))
+
     def chunks(self) -> Iterator[Any]:
         # Scattered rows come in smaller chunks, since reading them touches all the rows between.
         reach = max(1, (int(self.positions[-1]) - int(self.positions[0]) + 1) // len(self))
         size = len(self) if self.sparse else max(1024, CHUNK_CELLS // self.width // reach)
         for start in range(0, len(self), size):
             yield self.read(self.positions[start : start + size])
+
+
+def stacked(chunks: Iterable[Array], whole: Array) -> Array:
+    """Fills `whole` with the chunks, holding one at a time."""
+    first = 0
+    for chunk in chunks:
+        whole[first : first + len(chunk)] = chunk
+        first += len(chunk)
+    return whole
 
 
 class _Feed(xgboost.DataIter):
@@ -56,10 +71,5 @@ def training_matrix(rows: Rows, max_bin: int, threads: int) -> xgboost.DMatrix:
     cuts = None
     # On a cluster every worker must take the same steps, whatever its share.
     if len(rows) > 2 * CUT_SAMPLE_ROWS and not rows.sparse and not xgboost.collective.is_distributed():
-        sample = np.sort(np.random.default_rng(0).choice(len(rows), CUT_SAMPLE_ROWS, replace=False))
-        cuts = training_matrix(rows.take(sample), max_bin, threads)
+        cuts = training_matrix(rows.sample(), max_bin, threads)
     return xgboost.QuantileDMatrix(_Feed(rows), max_bin=max_bin, nthread=threads, ref=cuts)
-
-
-def watched_matrix(rows: Rows, threads: int) -> xgboost.DMatrix:
-    return xgboost.DMatrix(rows.read(rows.positions), nthread=threads)

@@ -1,12 +1,12 @@
-"""Large tables without their gaps.
+"""A large table as each cell's bin: a byte a cell, with no gaps.
 
 One missing cell makes XGBoost keep four bytes for every cell instead of one, and slows each round by about half. So a
-gap is filled with its column's median, and a column whose gaps may tell something also gets a flag. Splits on either
-translate exactly into splits on the original column, with a direction for missing values.
+gap takes its column's median, and a column whose gaps may tell something also gets a flag. Splits on either translate
+exactly into splits on the original column, with a direction for missing values.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -14,66 +14,138 @@ import numpy as np
 from lossforge.arrays import Array, Indices, Singles
 from lossforge.bundle import Forest
 from lossforge.jit import compiled
-from lossforge_workers.boosting.matrices import Rows
+from lossforge.tables.threads import map_ahead
+from lossforge_workers.boosting.matrices import Rows, stacked
 
-FILL_FROM_ROWS = 200_000
-MEDIAN_SAMPLE_ROWS = 10_000
 # Gaps get a flag if they are this common, or if their rows' gradients are this many standard errors off.
 FLAGGED_SHARE, FLAGGED_EVIDENCE = 0.05, 2.5
+BLOCK = 512
+
+Rank = np.uint8 | np.uint16
 
 
 @dataclass(frozen=True)
-class Filling:
-    medians: Singles
+class Ranking:
+    """A value's rank is the number of its column's `edges` that it reaches. Their padding is NaN."""
+
+    edges: Singles
+    medians: Array  # as ranks
     flagged: Indices
 
     @classmethod
-    def fit(cls, rows: Rows, gradients: Array) -> Self | None:
-        """None if there is nothing to gain. `gradients` is [outputs, rows], at the intercept."""
-        if len(rows) < FILL_FROM_ROWS or rows.sparse:
-            return None
-        counts, sums, first = np.zeros(rows.width), np.zeros((rows.width, len(gradients))), 0
-        for chunk in rows.chunks():
-            for column, values in enumerate(chunk.T):
-                gaps = np.flatnonzero(np.isnan(values)) + first
-                counts[column] += len(gaps)
-                sums[column] += gradients[:, gaps].sum(axis=1, dtype=np.float64)
-            first += len(chunk)
-        if not counts.any():
-            return None
-        expected, variance = (counts[:, None] * f(gradients, axis=1, dtype=np.float64) for f in (np.mean, np.var))
+    def fit(cls, rows: Rows, gradients: Array, max_bin: int, threads: int) -> tuple[Self, Array]:
+        """Also gives the rows' ranks. `gradients` is [outputs, rows], at the intercept."""
+        kind = np.min_scalar_type(max_bin - 1)
+        bins = min(max_bin, np.iinfo(kind).max)  # the type's last value marks a gap
+        edges, medians = np.full((rows.width, 1 << bins.bit_length()), np.nan, np.float32), np.zeros(rows.width, kind)
+        sample = rows.sample()
+        for column, values in enumerate(
+            stacked(sample.chunks(), np.empty((len(sample), rows.width), np.float32, "F")).T
+        ):
+            present = np.sort(values[~np.isnan(values)])
+            if len(present):
+                found = _edges(present, bins)
+                edges[column, : len(found)] = found
+                medians[column] = np.searchsorted(found, present[len(present) // 2], "right")
+        ranks = _ranks(rows, edges, kind, threads)
+        counts, sums = _tally_gaps(ranks, kind.type(np.iinfo(kind).max), np.ascontiguousarray(gradients))
+        expected, variance = (counts[:, None] * f(gradients, axis=1) for f in (np.mean, np.var))
         telling = ((sums - expected) ** 2 > FLAGGED_EVIDENCE**2 * variance).any(axis=1)
-        sample = np.sort(np.vstack([*rows.take(slice(None, None, len(rows) // MEDIAN_SAMPLE_ROWS)).chunks()]), axis=0)
-        medians = np.nan_to_num(sample[(~np.isnan(sample)).sum(axis=0) // 2, np.arange(rows.width)])
-        return cls(medians, np.flatnonzero(telling | (counts > FLAGGED_SHARE * len(rows))))
+        ranking = cls(edges, medians, np.flatnonzero(telling | (counts > FLAGGED_SHARE * len(rows))))
+        return ranking, ranking._filled(ranks)
 
-    def apply(self, rows: Rows) -> Rows:
-        def read(positions: Indices) -> Singles:
-            return fill(np.asfortranarray(rows.read(positions)).ravel("F"), self.medians, self.flagged)
+    def apply(self, rows: Rows, threads: int) -> Array:
+        return self._filled(_ranks(rows, self.edges, self.medians.dtype, threads))
 
-        return replace(rows, read=read, width=rows.width + len(self.flagged))
+    def _filled(self, ranks: Array) -> Array:
+        return _fill(ranks, ranks.dtype.type(np.iinfo(ranks.dtype).max), self.medians, self.flagged)
+
+    def every_rank(self) -> Array:
+        """A few rows that hold them all."""
+        highest = np.append((~np.isnan(self.edges)).sum(axis=1), np.ones_like(self.flagged))
+        return np.asarray(np.minimum(np.arange(highest.max() + 1)[:, None], highest), self.medians.dtype)
 
     def undo(self, forest: Forest) -> Forest:
         """The same trees on the columns as they were."""
         nodes, width = forest.nodes.copy(), len(self.medians)
+        splits = np.flatnonzero((nodes["left"] >= 0) & (nodes["column"] < width))
+        columns, least_right = nodes["column"][splits], np.ceil(nodes["threshold"][splits]).astype(np.intp)
+        nodes["threshold"][splits] = self.edges[columns, least_right - 1]
+        nodes["missing_left"][splits] = self.medians[columns] < least_right
         flags = np.flatnonzero(nodes["column"] >= width)
         nodes["column"][flags] = self.flagged[nodes["column"][flags] - width]
-        nodes["missing_left"] = self.medians[nodes["column"]] < nodes["threshold"]
         nodes["threshold"][flags], nodes["missing_left"][flags] = np.finfo(np.float32).max, False
         return Forest(nodes, forest.roots, forest.base)
 
 
+def _edges(rising: Singles, bins: int) -> Singles:
+    """The first value of each bin but the lowest. A very common value gets one bin, and leaves the rest to others."""
+    firsts = np.flatnonzero(np.append(True, rising[1:] != rising[:-1]))
+    if len(firsts) > bins:
+        weights = np.minimum(np.diff(firsts, append=len(rising)), 2 * len(rising) / bins)
+        middles = np.cumsum(weights) - weights / 2
+        firsts = firsts[np.diff((middles * (bins / weights.sum())).astype(np.intp), prepend=-1) > 0]
+    return rising[firsts[1:]]
+
+
+def _ranks(rows: Rows, edges: Singles, kind: np.dtype, threads: int) -> Array:
+    def ranked(chunk: Singles) -> Array:
+        return _rank(chunk.ravel("F"), edges, np.empty(chunk.shape, kind), kind.type(np.iinfo(kind).max))
+
+    return stacked(map_ahead(ranked, rows.chunks(), threads), np.empty((len(rows), rows.width), kind))
+
+
 @compiled
-def fill(cells: Singles, medians: Singles, flagged: Indices) -> Singles:
-    """`cells` runs column by column. The result has the flags after the columns."""
-    width = len(medians)
-    rows = len(cells) // width
-    filled = np.empty((width + len(flagged), rows), np.float32)
-    for column in range(width):
-        values, median = cells[column * rows : (column + 1) * rows], medians[column]
-        for row in range(rows):
-            filled[column, row] = median if math.isnan(values[row]) else values[row]
-    for flag, column in enumerate(flagged):
-        for row in range(rows):
-            filled[width + flag, row] = math.isnan(cells[column * rows + row])
-    return filled.T
+def _rank(cells: Singles, edges: Singles, ranks: Array, gap: Rank) -> Array:
+    """`cells` runs column by column. A block's binary searches take each step together, and without branches."""
+    rows, width = ranks.shape
+    found = np.empty(BLOCK, np.uint32)
+    for start in range(0, rows, BLOCK):
+        size = min(BLOCK, rows - start)
+        for column in range(width):
+            values, step = cells[column * rows + start :], edges.shape[1] // 2
+            found[:] = 0
+            while step:
+                ahead = edges[column, step - 1 :]
+                for row in range(size):
+                    found[row] += step * (ahead[found[row]] <= values[row])
+                step //= 2
+            block = ranks[start:]
+            for row in range(size):
+                block[row, column] = gap if math.isnan(values[row]) else found[row]
+    return ranks
+
+
+@compiled
+def _tally_gaps(ranks: Array, gap: Rank, gradients: Singles) -> tuple[Array, Array]:
+    rows, width = ranks.shape
+    counts, sums = np.zeros(width), np.zeros((width, len(gradients)))
+    for row in range(rows):
+        for column in range(width):
+            if ranks[row, column] == gap:
+                counts[column] += 1
+                for output in range(len(gradients)):
+                    sums[column, output] += gradients[output, row]
+    return counts, sums
+
+
+@compiled
+def _fill(ranks: Array, gap: Rank, medians: Array, flagged: Indices) -> Array:
+    """The flags come after the columns."""
+    rows, width = ranks.shape
+    filled = np.empty((rows, width + len(flagged)), ranks.dtype)
+    for row in range(rows):
+        for column in range(width):
+            rank, median = ranks[row, column], medians[column]
+            filled[row, column] = median if rank == gap else rank
+        for flag in range(len(flagged)):
+            filled[row, width + flag] = ranks[row, flagged[flag]] == gap
+    return filled
+
+
+def warm() -> None:
+    cells = np.zeros((1, 1), np.float32)
+    for kind in np.uint8, np.uint16:
+        ranks = _rank(cells[0], cells, np.empty((1, 1), kind), kind(1))
+        _tally_gaps(ranks, kind(1), cells)
+        _fill(ranks, kind(1), ranks[0], np.zeros(0, np.intp))

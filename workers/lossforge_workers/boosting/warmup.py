@@ -1,24 +1,34 @@
-"""Work that jobs should not have to wait for."""
+"""Work that jobs should not have to wait for. Nothing here starts a thread, so it is safe before a fork."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
-from lossforge import scoring
-from lossforge.losses import BUILT_IN, bind
+from lossforge.losses import BUILT_IN, BoundLoss, bind
 from lossforge.schemas.losses import Objective as Named
-from lossforge_workers.boosting.filling import fill
+from lossforge_workers.boosting import ordering, ranking
 from lossforge_workers.boosting.objective import Objective, Problem
 
+_LABEL = np.array([0.0, 1.0])
 
-def preload(kernels: bool = False) -> None:
-    """Derive the built-in losses and, if asked, load or compile their kernels. Safe before a fork."""
-    scoring.warm()
-    label = np.array([0, 1], np.float32)
-    if kernels:
-        fill(label, label, np.zeros(0, np.intp))
+
+def _built_in() -> Iterator[tuple[BoundLoss, int]]:
+    """Each loss and its number of outputs."""
     for name, definition in BUILT_IN.items():
-        loss = bind(Named(loss=name)).fitted_to(label.astype(np.float64), ["0", "1"])
-        outputs = 2 if definition.task == "multiclass" else 1
-        loss.values(label.astype(np.float64), np.zeros((2, outputs)), {})
-        if kernels:
-            problem = Problem(loss, False, label, np.ones(2, np.float32), np.zeros((outputs, 2), np.float32), {})
-            Objective(problem).slopes(np.zeros((2, outputs), np.float32))
+        yield bind(Named(loss=name)).fitted_to(_LABEL, ["0", "1"]), 2 if definition.task == "multiclass" else 1
+
+
+def derive_losses() -> None:
+    for loss, outputs in _built_in():
+        loss.values(_LABEL, np.zeros((2, outputs)), {})
+
+
+def load_kernels() -> None:
+    """Compiles those that are not on disk."""
+    ranking.warm()
+    ordering.warm()
+    for usual, outputs in _built_in():
+        # An exponent of 2 has a kernel of its own.
+        for loss in usual, *([usual.with_params({"gamma": 1.0})] if "gamma" in usual.params else []):
+            start, label = np.zeros((outputs, 2), np.float32), _LABEL.astype(np.float32)
+            Objective(Problem(loss, False, label, np.ones_like(label), start, {}))

@@ -15,7 +15,9 @@ def _load() -> None:
     from lossforge_workers import boosting, jobs, precompile
 
     jobs.preload()
-    boosting.preload(kernels=precompile.is_done())
+    boosting.derive_losses()
+    if precompile.is_done():
+        boosting.load_kernels()
 
 
 _load()

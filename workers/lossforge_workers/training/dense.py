@@ -4,25 +4,25 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from lossforge.arrays import Array, Floats, Indices, Singles
 from lossforge.bundle import Forest
 from lossforge.errors import InvalidInput
-from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input, column_of
+from lossforge.features import DATE_PARTS, Column, Encoding, Input, column_of
 from lossforge.operations.planning import Plan
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Scorer
 from lossforge.tables import Notes
-from lossforge.tables.threads import read_ahead
+from lossforge.tables.threads import map_ahead
 from lossforge_workers.boosting import Rows
 from lossforge_workers.training.design import Design, load_base
 from lossforge_workers.training.levels import fit_lookups, share_out
 from lossforge_workers.training.spill import Spill
 from lossforge_workers.training.streamed import StreamedRows
-from lossforge_workers.training.survey import survey
+from lossforge_workers.training.survey import Surveyed, survey
 
 CELLS_A_READ = 2**20
+MOST_READERS = 4  # each holds a few copies of a whole column
 # Every future row falls in the time column's last leaf. Fine steps would give them all the last day's accidents.
 TIME_STEPS = 12
 
@@ -33,7 +33,7 @@ class DenseFeatures:
     Given the `locations` of the table and the held-out table, it holds nothing, and a cluster reads them from there.
     """
 
-    def __init__(self, plan: Plan, sample: Indices, warnings: list[str], locations: list[str]) -> None:
+    def __init__(self, plan: Plan, sample: Indices, warnings: list[str], locations: list[str], threads: int) -> None:
         self._plan, self._locations, self._parts = plan, locations, share_out(len(plan.data))
         self._sample_cells: list[Floats] = []
         self._complete: list[bool] = []
@@ -45,22 +45,15 @@ class DenseFeatures:
         base = self._spill.values
         inputs: list[Input] = []
         columns: list[Column] = []
-        for field, values in zip(fields, self._read(fields), strict=True):
-            if (found := survey(values, field, plan.data.label, field.name in named, warnings)) is None:
-                continue
-            alone = Encoder(Encoding(inputs=[found.input], columns=found.columns))
-            for column, encoded in zip(found.columns, alone.matrix(np.array(found.cells[None])).T, strict=True):
-                missing = bool(values.has_nulls())
-                if (missing and column.kind in ("number", "trend")) or np.fmin.reduce(encoded) < np.fmax.reduce(
-                    encoded
-                ):
-                    if not locations:
-                        base[len(columns)] = encoded
-                        self._spill.let_go()
-                    columns.append(column.model_copy(update={"input": len(inputs)}))
-                    self._complete.append(not missing)
+        for found in self._survey(fields, named, sample, warnings, threads):
+            for column, encoded in found.columns:
+                if not locations:
+                    base[len(columns)] = encoded
+                    self._spill.let_go()
+                columns.append(column.model_copy(update={"input": len(inputs)}))
+                self._complete.append(found.complete)
             inputs.append(found.input)
-            self._sample_cells.append(found.cells[sample])
+            self._sample_cells.append(found.sample_cells)
         if not inputs:
             raise InvalidInput(f"No column is left to be a feature. {' '.join(warnings[-3:])}", "columns")
         self.encoding = Encoding(inputs=inputs, columns=columns)
@@ -71,13 +64,21 @@ class DenseFeatures:
             self._held_base = load_base(plan.held_table, self.encoding, plan.held_data.rows, notes)
             warnings += [f"In the validation data set: {note}" for note in notes.warnings()]
 
-    def _read(self, fields: list[Field]) -> Iterator[pl.Series]:
-        table, rows = self._plan.table, self._plan.data.rows
+    def _survey(
+        self, fields: list[Field], named: set[str], sample: Indices, warnings: list[str], threads: int
+    ) -> Iterator[Surveyed]:
+        table, data = self._plan.table, self._plan.data
+
+        def read(group: list[Field]) -> tuple[list[Surveyed | None], list[str]]:
+            frame, notes = table.read(group), list[str]()
+            frame = frame if len(data) == frame.height else frame[data.rows]
+            return [survey(column_of(frame, f), f, data.label, f.name in named, sample, notes) for f in group], notes
+
         together = max(1, CELLS_A_READ // table.profile.rows)
         groups = [fields[start : start + together] for start in range(0, len(fields), together)]
-        for some, frame in zip(groups, read_ahead(map(table.read, groups)), strict=True):
-            for field in some:
-                yield column_of(frame, field) if len(rows) == frame.height else column_of(frame, field).gather(rows)
+        for found, notes in map_ahead(read, groups, min(threads, MOST_READERS)):
+            warnings += notes
+            yield from filter(None, found)
 
     def _values(self, column: int) -> Array:
         """One column of the base."""

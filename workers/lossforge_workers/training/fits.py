@@ -11,7 +11,7 @@ from lossforge.bundle import Forest
 from lossforge.losses import BoundLoss
 from lossforge.operations.planning import Fold, Plan
 from lossforge.schemas.specs import Booster
-from lossforge_workers.boosting import Boosted, Filling, Objective, Problem, Trainer, Watch
+from lossforge_workers.boosting import Boosted, Objective, Problem, Trainer, Watch
 from lossforge_workers.monitor import Monitor
 from lossforge_workers.training.calibration import known_link, plain_link
 from lossforge_workers.training.dense import DenseFeatures
@@ -44,9 +44,8 @@ def load_features(plan: Plan, sample: Indices, warnings: list[str], monitor: Mon
     if plan.table.profile.sparse:
         return SparseFeatures(plan, sample)
     datasets = [plan.spec.dataset, (plan.spec.validation and plan.spec.validation.dataset) or plan.spec.dataset]
-    return DenseFeatures(
-        plan, sample, warnings, [*map(monitor.location, datasets)] if cluster_for(plan, monitor) else []
-    )
+    locations = [*map(monitor.location, datasets)] if cluster_for(plan, monitor) else []
+    return DenseFeatures(plan, sample, warnings, locations, monitor.threads)
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,6 @@ class Fits:
         self.starts = [self._start(plan.loss, fold.train) for fold in folds]
         slopes = [self._first_slopes(start.problem) for start in self.starts]
         self.designs = [features.design(fold.train, *pair) for fold, pair in zip(folds, slopes, strict=True)]
-        self._fillings: list[Filling | None] = [None] * len(folds)
         pairs = list(zip(self.designs, folds, strict=True))
         self._held: list[Any] = [
             features.rows(design, fold.held, held=True) for design, fold in pairs if len(fold.held)
@@ -84,13 +82,9 @@ class Fits:
             watched = [rows.take(self._watched) for rows in self._held]
             self._trainer = cluster.ClusterTrainer(url, train, watched, max_bin)
         else:
-            if plan.spec.objective.curvature == "safe":
-                self._fillings = [Filling.fit(rows, pair[0]) for rows, pair in zip(train, slopes, strict=True)]
-            train, watched = (
-                [filling.apply(rows) if filling else rows for filling, rows in zip(self._fillings, side, strict=False)]
-                for side in (train, self._held)
-            )
-            self._trainer = Trainer(train, watched, max_bin, monitor.threads)
+            # With exact curvature XGBoost gets the rows as they are, as it would from a callback's script.
+            gradients = [gradient for gradient, _ in slopes if plan.spec.objective.curvature == "safe"]
+            self._trainer = Trainer(train, self._held, max_bin, monitor.threads, gradients)
 
     def _start(self, loss: BoundLoss, positions: Indices) -> Start:
         plan, given = self.plan, self.plan.spec.booster.base_margin
@@ -127,25 +121,25 @@ class Fits:
         )
         train = held = None
         first_share = self.folds[0].train[:: self._trainer.shares]
-        stride = len(first_share) // TRAINING_CURVE_ROWS + 1
+        followed = slice(None, None, len(first_share) // TRAINING_CURVE_ROWS + 1)
         if curves:
-            data = plan.data.take(first_share[::stride])
+            data = plan.data.take(first_share[followed])
             train = Gauge(loss, link, names, data, starts[0].base + data.added[:, None], [starts[0].units.leaf])
         if self._held:
             watched = [fold.held[self._watched] for fold in self.folds]
             data = plan.held_data.take(np.concatenate(watched))
             bases = np.repeat([start.base for start in starts], [len(rows) for rows in watched], axis=0)
             held = Gauge(loss, link, names, data, bases + data.added[:, None], [start.units.leaf for start in starts])
-        watch = Watch(Gauges(train, stride, held), metric, patience)
+        watch = Watch(Gauges(train, held), followed, metric, patience)
         problems, monotone = [start.problem for start in starts], [design.monotone for design in self.designs]
         return self._trainer.boost(problems, settings, monotone, plan.spec.seed, watch, monitor, stage)
 
     def forests(self, boosted: Boosted) -> list[Forest]:
         """Each fit's forest as it would be served."""
         forests = []
-        each = zip(boosted.forests(), self.starts, self.designs, self.folds, self._fillings, strict=True)
-        for forest, start, design, fold, filling in each:
-            forest = start.units.restore(filling.undo(forest) if filling else forest, start.intercept)
+        each = zip(boosted.forests(), self.starts, self.designs, self.folds, strict=True)
+        for forest, start, design, fold in each:
+            forest = start.units.restore(forest, start.intercept)
             # Training gives no direction for a value that is never missing. The larger branch is the likelier.
             nodes = forest.nodes
             unguided = np.flatnonzero((nodes["left"] >= 0) & design.complete[nodes["column"]])

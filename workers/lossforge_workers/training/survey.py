@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lossforge.arrays import Floats
-from lossforge.features import DATE_PARTS, Column, Input, column_cells, count_levels, level_codes
+from lossforge.arrays import Floats, Indices, Singles
+from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input, column_cells, count_levels, level_codes
 from lossforge.schemas.tables import Field
 from lossforge_workers.training.levels import signal
 
@@ -19,11 +19,14 @@ ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid|guid|no|nr|number|ref|index|ro
 @dataclass(frozen=True)
 class Surveyed:
     input: Input
-    columns: list[Column]  # of input 0. A lookup gives the level's index
-    cells: Floats
+    columns: list[tuple[Column, Singles]]  # those that vary, as columns of input 0. A lookup gives the level's index
+    complete: bool
+    sample_cells: Floats
 
 
-def survey(values: pl.Series, field: Field, label: Floats, named: bool, warnings: list[str]) -> Surveyed | None:
+def survey(
+    values: pl.Series, field: Field, label: Floats, named: bool, sample: Indices, warnings: list[str]
+) -> Surveyed | None:
     """None if the column is no feature. A column that the spec has `named` always is one."""
     name, present = field.name, len(values) - values.null_count()
     if not present:
@@ -42,7 +45,15 @@ def survey(values: pl.Series, field: Field, label: Floats, named: bool, warnings
         shift = _shift(cells, name, warnings if field.type == "numeric" else [])
         kinds = DATE_PARTS if field.type == "date" else ("number",)
         columns = [Column(input=0, kind=kind, shift=shift if kind in ("number", "trend") else 0) for kind in kinds]
-    return Surveyed(Input(field=field, levels=levels), columns, cells)
+    source, complete = Input(field=field, levels=levels), present == len(values)
+    encoder = Encoder(Encoding(inputs=[source], columns=columns))
+    encoded = encoder.matrix(np.require(cells[None], requirements=("C", "W"))).T
+    varying = [
+        (column, numbers)
+        for column, numbers in zip(columns, encoded, strict=True)
+        if (not complete and column.kind in ("number", "trend")) or np.fmin.reduce(numbers) < np.fmax.reduce(numbers)
+    ]
+    return Surveyed(source, varying, complete, cells[sample])
 
 
 def _is_id(name: str, values: pl.Series, cells: Floats, levels: int, label: Floats) -> bool:

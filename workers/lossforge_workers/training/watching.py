@@ -51,11 +51,10 @@ class Gauges:
     """The `measure` of a `Watch`. The training curve follows evenly spaced rows of the first fold."""
 
     train: Gauge | None
-    stride: int
     held: Gauge | None
 
-    def __call__(self, trained: list[Singles], held: list[Singles]) -> dict[str, Metrics]:
+    def __call__(self, trained: Singles, held: list[Singles]) -> dict[str, Metrics]:
         return {
-            "train": self.train([trained[0][:: self.stride]]) if self.train else {},
+            "train": self.train([trained]) if self.train else {},
             "validation": self.held(held) if self.held else {},
         }
