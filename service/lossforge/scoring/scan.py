@@ -18,14 +18,14 @@ from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from lossforge.arrays import Array, Singles
-from lossforge.jit import compiled
+from lossforge.jit import compiled, inlined
 
 MAX_DEPTH = 8
 BLOCK = 256
 VECTOR = 32
 # A shuffle indexes 16 bytes, which covers the first four decisions. Later ones choose among such tables.
 TABLE, TABLE_LEVELS = 16, 4
-EDGES = 256
+EDGES, FEW_EDGES = 256, 64
 
 BYTE, INT, FLOAT = ir.IntType(8), ir.IntType(32), ir.FloatType()
 BYTES = ir.VectorType(BYTE, VECTOR)
@@ -155,6 +155,24 @@ def _count_reached(_: Any, edges: Any, start: Any, value: Any) -> Any:
     return numba.int64(edges, start, numba.float32), emit
 
 
+@inlined
+def _rank(column: Singles, size: int, edges: Singles, ranks: Array) -> None:
+    """How many of a page's edges each value reaches. A few edges, as wide tables have, are tried in turn."""
+    if size >= VECTOR and math.isnan(edges[TABLE + FEW_EDGES]):
+        ranks[:] = 0
+        for edge in range(TABLE, TABLE + FEW_EDGES, 4):
+            a, b, c, d = edges[edge], edges[edge + 1], edges[edge + 2], edges[edge + 3]
+            if math.isnan(a):
+                break
+            for row in range(size):
+                value = column[row]
+                ranks[row] += np.int32(value >= a) + np.int32(value >= b) + np.int32(value >= c) + np.int32(value >= d)
+    else:
+        for row in range(size):
+            passed = TABLE * _count_reached(edges, 0, column[row])
+            ranks[row] = passed + _count_reached(edges, TABLE + passed, column[row])
+
+
 @compiled
 def scan(
     values: Singles,
@@ -172,18 +190,19 @@ def scan(
     storage = np.zeros(2 * len(page_columns) * BLOCK + 64, np.int8)
     planes = storage[-np.int64(storage.ctypes.data) % 64 :]
     totals = np.empty(outputs * BLOCK, np.float32)
+    column, ranks = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.int32)
     for start in range(0, rows, BLOCK):
         size = min(BLOCK, rows - start)
         for page in range(len(page_columns)):
-            coarse = page * (TABLE + EDGES)
             at = start * row_step + page_columns[page] * column_step
             for row in range(size):
-                value = values[np.uint64(at + row * row_step)]
-                passed = TABLE * _count_reached(edges, coarse, value)
+                column[row] = values[np.uint64(at + row * row_step)]
+            _rank(column, size, edges[page * (TABLE + EDGES) :], ranks)
+            low, high = planes[2 * page * BLOCK :], planes[(2 * page + 1) * BLOCK :]
+            for row in range(size):
                 # AVX2 compares signed bytes only.
-                rank = passed + _count_reached(edges, coarse + TABLE + passed, value) - 128
-                planes[np.uint64(2 * page * BLOCK + row)] = rank
-                planes[np.uint64((2 * page + 1) * BLOCK + row)] = 127 if math.isnan(value) else rank
+                low[row] = rank = ranks[row] - 128
+                high[row] = 127 if math.isnan(column[row]) else rank
         totals[:] = 0
         for tree in range(len(trees)):
             depth, first_offset, first_table, output = trees[tree, 0], trees[tree, 1], trees[tree, 2], trees[tree, 3]
