@@ -6,7 +6,7 @@ import signal
 import sys
 
 from lossforge import logs
-from lossforge.cpu import limit_threads
+from lossforge.cpu import set_up_pools
 from lossforge.errors import LossforgeError
 from lossforge.lifeline import signal_after
 from lossforge.settings import read_settings
@@ -34,7 +34,7 @@ def main() -> None:
         logs.configure(settings.log_level)
         if arguments.check:
             sys.exit(0 if alive_on_this_host(settings) else "No worker on this host has shown life lately.")
-        limit_threads(settings.threads)
+        set_up_pools(settings.threads)
         Worker(settings).run()
     except LossforgeError as error:
         sys.exit(error.message)

@@ -1,6 +1,7 @@
 """Putting one API process together."""
 
 import gc
+import importlib
 import signal
 import sys
 import threading
@@ -70,7 +71,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     # A thread that is reading an upload gives way to the event loop after this long; the default is 5 ms.
     sys.setswitchinterval(0.001)
     stop = threading.Event()
-    threading.Thread(target=_load_losses, name="losses", daemon=True).start()
+    threading.Thread(target=_load_late, name="loading", daemon=True).start()
     repeat("sweeping", partial(sweep, parts.store), parts.settings.sweep_seconds, stop)
     for _ in range(_WEBHOOK_SENDERS if parts.settings.webhook_hosts else 0):
         repeat("sending webhooks", partial(deliver_due, parts.store), 1, stop)
@@ -84,7 +85,9 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     logs.flush()
 
 
-def _load_losses() -> None:
+def _load_late() -> None:
+    """What scoring does not need, so that the service is ready sooner."""
+    importlib.import_module("pyarrow.parquet")
     late.registry.built_ins()
     gc.freeze()
 

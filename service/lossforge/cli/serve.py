@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 
 from lossforge import logs
 from lossforge.admin_key import find_or_make_admin_key
-from lossforge.cpu import limit_threads
+from lossforge.cpu import set_up_pools
 from lossforge.errors import Unavailable
 from lossforge.scratch import scratch
 from lossforge.settings import Settings, read_settings
@@ -75,7 +75,7 @@ def _prepared(host: str, port: int, settings: Settings, processes: int) -> Itera
     """All that must be settled before the large libraries are imported."""
     logs.configure(settings.log_level)
     os.environ.update(_share(settings, processes))
-    limit_threads(int(os.environ["LOSSFORGE_THREADS"]))
+    set_up_pools(int(os.environ["LOSSFORGE_THREADS"]))
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     with _bind(host, port) as listener, ExitStack() as stack:
         try:

@@ -29,7 +29,7 @@ class Chain:
         if self._segments:
             self._segments[-1] = self._segments[-1][:]  # a slice keeps the trees and frees the working memory
         self._segments.append(xgboost.Booster(params, self._matrices, saved))
-        self._carried = [sums.copy() for sums in self.sums]
+        self._carried, self.sums = self.sums, [np.empty_like(sums) for sums in self.sums]
         self._refresh()  # also starts the cache of predictions, which spares the first round a slow pass
 
     def boost(self, number: int, gradient: Singles, curvature: Singles) -> None:

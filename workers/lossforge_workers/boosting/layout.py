@@ -13,7 +13,8 @@ from lossforge_workers.boosting.objective import Problem
 from lossforge_workers.boosting.ordering import branch_order
 from lossforge_workers.boosting.ranking import Ranking
 
-PACKED_FROM_ROWS = 200_000
+# Packing pays on a table of this many rows, or of this many cells.
+PACKED_FROM_ROWS, PACKED_FROM_CELLS = 200_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,8 @@ class Packed(Layout):
 
 def lay_out(train: Rows, held: Rows | None, gradients: Array | None, max_bin: int, threads: int) -> Layout:
     """A large table is packed, if its `gradients` [outputs, rows] at the intercept are given."""
-    if gradients is None or len(train) < PACKED_FROM_ROWS or train.sparse:
+    large = len(train) >= PACKED_FROM_ROWS or len(train) * train.width >= PACKED_FROM_CELLS
+    if gradients is None or train.sparse or not large:
         watched = [xgboost.DMatrix(held.read(held.positions), nthread=threads)] if held else []
         return Layout([training_matrix(train, max_bin, threads), *watched])
     release_unused()

@@ -23,7 +23,7 @@ from lossforge_workers.boosting.objective import Objective, Problem
 from lossforge_workers.monitor import Monitor
 
 # Below this many cells a round is so short that a second thread costs more than it saves.
-CELLS_FOR_THREADS = 100_000
+CELLS_FOR_THREADS = 10_000
 LANES_BELOW_ROWS = 100_000
 # Folds on threads of their own meet this often. Rounds past the stop are dropped, so the result is the same.
 LANE_ROUNDS = SEGMENT_ROUNDS // 10

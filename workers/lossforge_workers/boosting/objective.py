@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from xgboost import collective
 
-from lossforge.arrays import Floats, Indices, Singles
+from lossforge.arrays import Floats, Indices, Singles, evenly
 from lossforge.errors import InvalidInput
 from lossforge.losses import BoundLoss
 from lossforge.losses.kernel import Curvature, Kernel
@@ -40,7 +40,7 @@ class Problem:
 
     def median_residual(self, output: int, sums: Singles | None = None) -> float:
         """Of those that are not zero, on evenly spaced rows."""
-        some = slice(None, None, len(self.label) // RESIDUAL_SAMPLE + 1)
+        some = evenly(len(self.label), RESIDUAL_SAMPLE)
         margin = self.start[output, some] + (0 if sums is None else self.stretch * sums[some])
         residuals = np.abs(margin - self.label[some])
         residuals = residuals[residuals > 1e-5 * self.stretch]

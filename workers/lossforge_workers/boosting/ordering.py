@@ -7,7 +7,7 @@ their order, so the trees are the same.
 import numpy as np
 import xgboost
 
-from lossforge.arrays import Array, Indices
+from lossforge.arrays import Array, Indices, evenly
 from lossforge.jit import compiled
 from lossforge_workers.boosting.forests import forest_from_booster
 
@@ -16,7 +16,7 @@ PILOT_ROWS, PILOT_BINS, PILOT_SPLITS = 10_000, 16, 32
 
 def branch_order(ranks: Array, gradient: Array) -> Indices:
     """Sorted by the side that each row takes at the splits of a small pilot model."""
-    some = slice(None, None, len(ranks) // PILOT_ROWS + 1)
+    some = evenly(len(ranks), PILOT_ROWS)
     sample = xgboost.QuantileDMatrix(ranks[some], gradient[some], max_bin=PILOT_BINS, nthread=1)
     params = {"max_depth": 1, "learning_rate": 1, "max_bin": PILOT_BINS, "nthread": 1}
     pilot = forest_from_booster(xgboost.train(params, sample, PILOT_SPLITS)).splits

@@ -120,8 +120,9 @@ class DenseFeatures:
         if not self._locations:
 
             def read(chosen: Indices) -> Singles:
+                matrix = design.matrix(self._held_base if held else self._base, parts, chosen)
                 self._spill.let_go()
-                return design.matrix(self._held_base if held else self._base, parts, chosen)
+                return matrix
 
             return Rows(read, positions, design.width)
         table, data = (plan.held_table, plan.held_data) if held else (plan.table, plan.data)

@@ -32,8 +32,8 @@ class Design:
         if not self.sources:
             return np.zeros((len(chosen), 1), np.float32)
         low, high = chosen[0], chosen[-1] + 1
-        rows = base[:, low:high] if high - low == len(chosen) else base.take(chosen, axis=1)
-        if self.lookups or self.steps or len(self.sources) != len(base):
+        rows = base[:, low:high].copy() if high - low == len(chosen) else base.take(chosen, axis=1)
+        if self.sources != list(range(len(base))):
             rows = rows[self.sources]
         for column, table in self.lookups.items():
             rows[column] = table[PARTS if parts is None else parts[chosen], rows[column].astype(np.intp)]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices, Singles
+from lossforge.arrays import Floats, Indices, Singles, evenly
 from lossforge.bundle import Forest
 from lossforge.losses import BoundLoss
 from lossforge.operations.planning import Fold, Plan
@@ -78,7 +78,7 @@ class Fits:
         if url := cluster_for(plan, monitor):
             from lossforge_workers.boosting import cluster  # Dask is an extra
 
-            self._watched = slice(None, None, len(self.held) // WATCHED_ON_CLUSTER + 1)
+            self._watched = evenly(len(self.held), WATCHED_ON_CLUSTER)
             watched = [rows.take(self._watched) for rows in self._held]
             self._trainer = cluster.ClusterTrainer(url, train, watched, max_bin)
         else:
@@ -121,7 +121,7 @@ class Fits:
         )
         train = held = None
         first_share = self.folds[0].train[:: self._trainer.shares]
-        followed = slice(None, None, len(first_share) // TRAINING_CURVE_ROWS + 1)
+        followed = evenly(len(first_share), TRAINING_CURVE_ROWS)
         if curves:
             data = plan.data.take(first_share[followed])
             train = Gauge(loss, link, names, data, starts[0].base + data.added[:, None], [starts[0].units.leaf])

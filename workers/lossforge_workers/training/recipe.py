@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices
+from lossforge.arrays import Floats, Indices, row_numbers
 from lossforge.bundle import Bundle, Forest
 from lossforge.links import Link
 from lossforge.operations.planning import Fold, Plan
@@ -48,7 +48,7 @@ def train(plan: Plan, monitor: Monitor, trained_by: str, stage: str = "train", r
     """With `refit` off, the bundle is the first fold's model, whatever the spec says."""
     validation, warnings = plan.spec.validation, list(plan.warnings)
     refit = validation is None or (refit and bool(validation.refit))
-    served_rows = np.arange(len(plan.data)) if refit else plan.folds[0].train
+    served_rows = row_numbers(len(plan.data)) if refit else plan.folds[0].train
     figures = _sample(served_rows, TRAINING_FIGURE_ROWS)
     sample = _sample(figures, min(20_000, max(1000, SAMPLE_CELLS // len(plan.features))))
     features = load_features(plan, sample, warnings, monitor)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lossforge.arrays import Floats, Indices, Singles
+from lossforge.arrays import Floats, Indices, Singles, evenly
 from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input, column_cells, count_levels, level_codes
 from lossforge.schemas.tables import Field
 from lossforge_workers.training.levels import signal
@@ -75,7 +75,7 @@ def _is_id(name: str, values: pl.Series, cells: Floats, levels: int, label: Floa
 
 def _shift(cells: Floats, name: str, warnings: list[str]) -> float:
     """What to subtract so that values which differ still do in float32."""
-    sample = cells[:: len(cells) // PRECISION_SAMPLE + 1]
+    sample = cells[evenly(len(cells), PRECISION_SAMPLE)]
     distinct = np.unique(sample[~np.isnan(sample)])
 
     def merged(shift: float) -> int:

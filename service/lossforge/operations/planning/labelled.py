@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
-from lossforge.arrays import Array, Floats, Indices
+from lossforge.arrays import Array, Floats, Indices, row_numbers
 from lossforge.errors import InvalidInput
 from lossforge.features import column_of, level_codes
 from lossforge.losses import BoundLoss, bind
@@ -106,7 +106,7 @@ def read_labelled(
 class _Reader:
     def __init__(self, table: StoredTable, frame: pl.DataFrame) -> None:
         self.table, self.frame = table, frame
-        self.rows: Indices = np.arange(frame.height)
+        self.rows: Indices = row_numbers(frame.height)
 
     def keep(self, kept: Array) -> int:
         dropped = int(len(kept) - kept.sum())
