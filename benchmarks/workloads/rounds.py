@@ -13,7 +13,7 @@ from lossforge.schemas.losses import Objective
 from lossforge_workers.monitor import Monitor
 from tests.support.training import fit, store
 
-ROWS, ROUNDS = 1_000_000, 24
+ROWS, ROUNDS = 1_000_000, 100
 BUILT_IN_OBJECTIVES = {"logit": "binary:logistic", "identity": "reg:squarederror", "log": "count:poisson"}
 FORMULA = {"formula": "where(y > z, k, 1) * abs(y - z)**1.5", "task": "regression", "params": {"k": 4}}
 

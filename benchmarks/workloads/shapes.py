@@ -59,6 +59,7 @@ def time_steps(bench, file, target, loss, booster):
 
 
 def run(bench):
+    bench.service.train("x,y\n1,1\n2,2\n", "y", "squared")  # a worker that has just started is still loading
     steps = ["Upload", "Train", "Report", "Explain 1,000", "Predict 1,000", "Batch"]
     steps += ["Client: upload and train", "Client: predict", "CLI: predict"]
     print(f"\n| Table | {' | '.join(steps)} |\n|{'---|' * (len(steps) + 1)}")

@@ -36,11 +36,21 @@ def upload_to_model(bench):
 
 
 def small_job(bench):
-    matrix, label = made_up(1000, 10, seed=5)
-    data = bench.service.upload_file(bench.csv("small.csv", frame_of(matrix, y=label)))
+    service, (matrix, label) = bench.service, made_up(1000, 10, seed=5)
+    data = service.upload_file(bench.csv("small.csv", frame_of(matrix, y=label)))
     for name, spec in ("100 rounds", {"validation": None, "booster": BOOSTER | {"rounds": 100}}), ("defaults", {}):
-        runs = [seconds(lambda s=spec: bench.service.train(data, "y", "fair", **s)) for _ in range(2 * bench.repeats)]
-        figure(f"Submit to result, 1,000 x 10, {name}", runs[1:], 0.5)
+        card = service.card(service.train(data, "y", "fair", **spec))
+        params = {key: card["spec"]["booster"][key] for key in BOOSTER} | {"objective": "reg:pseudohubererror"}
+
+        def bare(params=params, card=card):
+            if validation := card["spec"]["validation"]:
+                xgboost.cv(params, xgboost.DMatrix(matrix, label), card["rounds"], nfold=validation["folds"])
+            xgboost.train(params, xgboost.QuantileDMatrix(matrix, label), card["rounds"])
+
+        ours = [seconds(lambda s=spec: service.train(data, "y", "fair", **s)) for _ in range(2 * bench.repeats)]
+        name, baseline = f"Submit to result, 1,000 x 10, {name}", "the same folds and fit in XGBoost, bare"
+        report(name, baseline, [seconds(bare) for _ in ours], ours, 3, faster=False)
+        figure(name, ours, 0.5)
 
 
 def rounds_to_converge(bench, name, train, held, start, target):
