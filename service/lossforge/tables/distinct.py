@@ -11,10 +11,10 @@ _EMPTY = np.uint64(2**64 - 1)
 
 
 class Distinct:
-    """A set of hashes. Past `capacity` it keeps only those below a falling ceiling, and scales the count up."""
+    """A set of hashes. Past `capacity`, a power of two, it keeps those below a falling ceiling and scales the count."""
 
     def __init__(self, capacity: int | None) -> None:
-        self._capacity = capacity
+        self._capacity = capacity or 2**62
         self._halvings = self._size = 0
         self._slots = np.full(64, _EMPTY)
 
@@ -26,14 +26,12 @@ class Distinct:
             bits = (values.to_numpy() + 0).view(np.uint64)  # adding zero makes -0.0 into 0.0
         hashes = _hashes(np.require(bits, requirements=("C", "W")), self._ceiling)
         while len(hashes := self._insert(hashes)):
-            kept, slots = self._slots, len(self._slots)
-            if self._capacity and self._size >= self._capacity:
+            kept = self._slots.compress(self._slots != _EMPTY)
+            if self._size >= self._capacity:
                 self._halvings += 1
-            else:
-                slots *= 2
-            self._slots, self._size = np.full(slots, _EMPTY), 0
-            self._insert(kept[kept < self._ceiling])
-            hashes = hashes[hashes < self._ceiling] if slots == len(kept) else hashes
+                kept, hashes = (some.compress(some < self._ceiling) for some in (kept, hashes))
+            self._slots, self._size = np.full(2 * min(4 * self._size, self._capacity), _EMPTY), 0
+            self._insert(kept)
 
     def count(self) -> int:
         return self._size << self._halvings

@@ -146,10 +146,10 @@ class Evidence:
         return values
 
     def _may_be_serial_dates(self) -> bool:
-        days = [int(day[0]) if (day := re.match("[0-9]{5}(?![0-9])", text)) else 0 for text in self.spellings]
+        days = (int(day[0]) if (day := re.match("[0-9]{5}(?![0-9])", text)) else 0 for text in self.spellings)
         if _DATE_NAME.search(self.name):
-            return bool(days) and all(10_000 < day < 73_000 for day in days)  # 1927 to 2099
-        return len(days) >= 10 and all(42_000 < day < 49_000 for day in days)  # 2015 to 2034
+            return bool(self.spellings) and all(10_000 < day < 73_000 for day in days)  # 1927 to 2099
+        return len(self.spellings) >= 10 and all(42_000 < day < 49_000 for day in days)  # 2015 to 2034
 
 
 def only(orders: set[DateOrder]) -> DateOrder | None:

@@ -73,7 +73,7 @@ class _Pass:
         self.parsers = [ColumnParser(field, at, reader, self.notes, field) for at, field in fields.items()]
         self.rows = 0
         self._missing = [0] * len(fields)
-        capacity = min(max(2**23 // len(fields), 2**10), 2**15)
+        capacity = 2**15 if len(fields) <= 256 else 2**12 if len(fields) <= 1024 else 2**10
         self._distinct = [Distinct(None if field.type == "categorical" else capacity) for field in fields.values()]
         self._writer = TableWriter(path, "parquet", compress=False)
 

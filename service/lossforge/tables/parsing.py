@@ -149,7 +149,7 @@ class ColumnParser:
         return mark
 
     def _finite(self, values: pl.Series) -> pl.Series:
-        if not self._sentinels and (values * values).sum() < FLOAT32_MAX**2:
+        if not self._sentinels and (values.dot(values) or 0) < FLOAT32_MAX**2:
             return values
         numbers = values.to_numpy()
         infinite = np.abs(numbers) > FLOAT32_MAX

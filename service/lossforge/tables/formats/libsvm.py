@@ -53,9 +53,9 @@ class LibsvmReader(Reader):
         features = [position for position in wanted if position]
         slots = pl.DataFrame({"index": [int(self.names[at][1:]) for at in features]}, {"index": pl.Int64})
         slots = slots.with_row_index("slot")
-        step = batch_rows(len(features)) if len(features) < 2**14 else max(2**24 // len(features), 1)
+        step = batch_rows(len(features) // 2) if len(features) < 2**14 else max(2**24 // len(features), 1)
         beyond, example = 0, ""
-        for entries in self.entries():
+        for entries in self.entries(labels_only=not features and not self.request.scoring):
             labels, lines, cells = entries
             if (outside := self._outside(entries)).height:
                 example = example or f"index {outside['index'][0]} on line {lines[outside['row'][0]]}"
@@ -86,13 +86,14 @@ class LibsvmReader(Reader):
             )
         return cells.filter((cells["index"] > self.layout.last_index) & (cells["value"] != 0))
 
-    def entries(self) -> Iterator[Entries]:
+    def entries(self, labels_only: bool = False) -> Iterator[Entries]:
         line = 1
         for block in self._text.blocks(2**22):
             lines = block.decode().removesuffix("\n").split("\n")
             frame = pl.DataFrame({"text": lines}).with_row_index("line", line)
             line += len(lines)
             tokens = pl.col("text").str.replace("#.*", "").str.extract_all(r"\S+")
+            tokens = tokens.list.head(1) if labels_only else tokens
             frame = frame.select("line", tokens=tokens).filter(pl.col("tokens").list.len() > 0)
             if frame.height:
                 yield self._split(frame)
