@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable
+from importlib.metadata import version
 from time import monotonic
 from typing import Any
 
@@ -17,6 +18,7 @@ from lossforge.store.leases import checkpoint_folder
 from lossforge_workers.monitor import Monitor
 
 _DIGEST_BYTES = 32
+_RELEASE = version("lossforge")
 
 
 class JobMonitor(Monitor):
@@ -63,4 +65,5 @@ class JobMonitor(Monitor):
 
 
 def _file(stage: str) -> str:
-    return hashlib.sha256(stage.encode()).hexdigest()[:16]
+    """Another release may hand its rows to XGBoost differently, so it starts the stage afresh."""
+    return hashlib.sha256(f"{_RELEASE} {stage}".encode()).hexdigest()[:16]

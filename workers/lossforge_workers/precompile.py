@@ -33,7 +33,8 @@ if __name__ == "__main__":
     os.nice(19)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal_after(lambda: os.read(0, 1), signal.SIGKILL)
-    from lossforge_workers.boosting import load_kernels
+    from lossforge_workers.boosting import compile_rare_kernels, load_kernels
 
     load_kernels()
+    compile_rare_kernels()
     _marker().touch()

@@ -23,7 +23,7 @@ class Distinct:
         if values.dtype == pl.String:
             bits = values.alias("").hash().to_numpy()
         else:
-            bits = (values.to_numpy() + 0).view(np.uint64)  # adding zero makes -0.0 into 0.0
+            bits = (values.to_physical().to_numpy() + 0).view(np.uint64)  # adding zero makes -0.0 into 0.0
         hashes = _hashes(np.require(bits, requirements=("C", "W")), self._ceiling)
         while len(hashes := self._insert(hashes)):
             kept = self._slots.compress(self._slots != _EMPTY)

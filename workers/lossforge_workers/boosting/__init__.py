@@ -6,7 +6,7 @@ from lossforge_workers.boosting.forests import forest_from_booster
 from lossforge_workers.boosting.loop import Boosted, History, Trainer, Watch
 from lossforge_workers.boosting.matrices import Rows
 from lossforge_workers.boosting.objective import Objective, Problem
-from lossforge_workers.boosting.warmup import derive_losses, load_kernels
+from lossforge_workers.boosting.warmup import compile_rare_kernels, derive_losses, load_kernels
 
 __all__ = [
     "XGBOOST_VERSION",
@@ -17,6 +17,7 @@ __all__ = [
     "Rows",
     "Trainer",
     "Watch",
+    "compile_rare_kernels",
     "derive_losses",
     "forest_from_booster",
     "load_kernels",
