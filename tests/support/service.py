@@ -67,15 +67,19 @@ class Service(Logged):
         super().__init__(command, directory / "serve.log", variables({"OMP_WAIT_POLICY": "passive", **settings}))
 
     def start(self):
-        self._earlier_starts = len(self.lines(event="ready")) if self.log.exists() else 0
+        self._earlier_starts = self._starts() if self.log.exists() else 0
         super().start()
         self.key = self.settings.get("admin_key") or (self.data_dir / "admin.key").read_text().strip()
         self.http = self.client(self.key)
         return self
 
+    def _starts(self):
+        """Only counted for several processes, since a long log takes seconds to parse."""
+        return len(self.lines(event="ready")) if self.processes > 1 else 0
+
     def is_ready(self):
         with suppress(httpx.TransportError):
-            started = len(self.lines(event="ready")) - self._earlier_starts
+            started = self._starts() - self._earlier_starts
             return (self.processes == 1 or started >= self.processes) and self.http.get("/healthz").is_success
 
     def restart(self):
