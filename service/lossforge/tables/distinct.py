@@ -1,5 +1,8 @@
 """Counts distinct values in bounded memory."""
 
+import math
+import secrets
+
 import numpy as np
 import polars as pl
 
@@ -8,6 +11,8 @@ from lossforge.jit import compiled
 
 _MIXER, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 _EMPTY = np.uint64(2**64 - 1)
+# Picks slots, so that no file can be made whose values all want the same one. Counts do not depend on it.
+_SALT = np.uint64(secrets.randbits(64) | 1)
 
 
 class Distinct:
@@ -42,7 +47,7 @@ class Distinct:
 
     def _insert(self, hashes: Array) -> Array:
         """Gives back those that there was no room for."""
-        taken, self._size = _insert(hashes, self._slots, self._size)
+        taken, self._size = _insert(hashes, self._slots, self._size, _SALT)
         return hashes[taken:]
 
 
@@ -57,11 +62,11 @@ def _hashes(bits: Array, ceiling: np.uint64) -> Array:
 
 
 @compiled
-def _insert(hashes: Array, slots: Array, size: int) -> tuple[int, int]:
+def _insert(hashes: Array, slots: Array, size: int, salt: np.uint64) -> tuple[int, int]:
     """Linear probing, until half the slots are full. Gives how many hashes it took, and the new size."""
-    mask = np.uint64(len(slots) - 1)
+    mask, shift = np.uint64(len(slots) - 1), np.uint64(64 - round(math.log2(len(slots))))
     for taken, value in enumerate(hashes):
-        slot = value & mask
+        slot = value * salt >> shift
         while slots[slot] != value and slots[slot] != _EMPTY:
             slot = (slot + np.uint64(1)) & mask
         if slots[slot] != value:
@@ -72,4 +77,4 @@ def _insert(hashes: Array, slots: Array, size: int) -> tuple[int, int]:
 
 
 def warm() -> None:
-    _insert(_hashes(np.zeros(1, np.uint64), _EMPTY), np.full(2, _EMPTY), 0)
+    _insert(_hashes(np.zeros(1, np.uint64), _EMPTY), np.full(2, _EMPTY), 0, _SALT)

@@ -53,6 +53,7 @@ class LibsvmReader(Reader):
         features = [position for position in wanted if position]
         slots = pl.DataFrame({"index": [int(self.names[at][1:]) for at in features]}, {"index": pl.Int64})
         slots = slots.with_row_index("slot")
+        # Twice the usual rows, since these columns are many and cost little but their fixed part.
         step = batch_rows(len(features) // 2) if len(features) < 2**14 else max(2**24 // len(features), 1)
         beyond, example = 0, ""
         for entries in self.entries(labels_only=not features and not self.request.scoring):
