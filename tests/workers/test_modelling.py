@@ -257,6 +257,8 @@ def awkward_jobs():
     yield "one quantile", {"x": x, "y": amount}, "quantile", {"params": {"level": 0.9}, "compare": True}
     yield "tuned", {"x": x, "y": flag}, "focal", {"tune": {"trials": 3, "params": {"gamma": [0, 3]}}, "compare": True}
     yield "a name like a pattern", {"x": x, "y": x, "^a$": three.astype(str)}, "fair", {"segments": ["^a$"]}
+    gappy = [None if row % 9 == 0 else value for row, value in enumerate(x.tolist())]
+    yield "such names, with gaps", {"x": x, "*": gappy[::-1], "^b$": gappy[3:] + gappy[:3], "y": x}, "fair", {}
     yield "huge", {"x": x, "y": 1e25 * amount}, "gamma", {}
     yield "empty segment", {"x": x, "y": x, "z": np.full(200, np.nan)}, "huber", {"segments": ["z"]}
     yield "wide", {f"x{i}": random.random(200) for i in range(499)} | {"x": x, "y": flag}, "logistic", {}

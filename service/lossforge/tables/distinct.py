@@ -24,9 +24,10 @@ class Distinct:
         self._slots = np.full(64, _EMPTY)
 
     def add(self, values: pl.Series) -> None:
+        values = values.alias("")  # polars would read a name such as `^a$` as a pattern
         values = values.filter(values.is_not_null()) if values.null_count() else values
         if values.dtype == pl.String:
-            bits = values.alias("").hash().to_numpy()
+            bits = values.hash().to_numpy()
         else:
             bits = (values.to_physical().to_numpy() + 0).view(np.uint64)  # adding zero makes -0.0 into 0.0
         hashes = _hashes(np.require(bits, requirements=("C", "W")), self._ceiling)
