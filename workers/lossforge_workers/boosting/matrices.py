@@ -1,13 +1,12 @@
 """Feature rows to XGBoost's matrices, a chunk at a time."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-import numpy as np
 import xgboost
 
-from lossforge.arrays import Array, Indices
+from lossforge.arrays import Indices, at_random
 
 CHUNK_CELLS = 2**21
 # Bin edges from this many rows are as good as those from all, and far quicker to find.
@@ -31,9 +30,7 @@ class Rows:
 
     def sample(self) -> Self:
         """Enough rows to find bin edges from."""
-        if len(self) <= CUT_SAMPLE_ROWS:
-            return self
-        return self.take(np.sort(np.random.default_rng(0).choice(len(self), CUT_SAMPLE_ROWS, replace=False)))
+        return replace(self, positions=at_random(self.positions, CUT_SAMPLE_ROWS))
 
     def chunks(self) -> Iterator[Any]:
         # Scattered rows come in smaller chunks, since reading them touches all the rows between.
@@ -41,15 +38,6 @@ class Rows:
         size = len(self) if self.sparse else max(1024, CHUNK_CELLS // self.width // reach)
         for start in range(0, len(self), size):
             yield self.read(self.positions[start : start + size])
-
-
-def stacked(chunks: Iterable[Array], whole: Array) -> Array:
-    """Fills `whole` with the chunks, holding one at a time."""
-    first = 0
-    for chunk in chunks:
-        whole[first : first + len(chunk)] = chunk
-        first += len(chunk)
-    return whole
 
 
 class _Feed(xgboost.DataIter):

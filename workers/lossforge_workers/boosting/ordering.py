@@ -1,7 +1,7 @@
 """An order in which neighbouring rows tend to take the same branches.
 
 XGBoost then reads its memory in runs, and the processor guesses more branches right. Sums over rows do not depend on
-their order, so the trees are the same.
+their order; only samples of them do, as for `subsample` and the median residual.
 """
 
 import numpy as np

@@ -11,11 +11,11 @@ from typing import Self
 
 import numpy as np
 
-from lossforge.arrays import Array, Indices, Singles
+from lossforge.arrays import Array, Indices, Singles, stacked
 from lossforge.bundle import Forest
 from lossforge.jit import compiled
 from lossforge.tables.threads import map_ahead
-from lossforge_workers.boosting.matrices import Rows, stacked
+from lossforge_workers.boosting.matrices import Rows
 
 # Gaps get a flag if they are this common, or if their rows' gradients are this many standard errors off.
 FLAGGED_SHARE, FLAGGED_EVIDENCE = 0.05, 2.5
@@ -36,19 +36,18 @@ class Ranking:
     def fit(cls, rows: Rows, gradients: Array, max_bin: int, threads: int) -> tuple[Self, Array]:
         """Also gives the rows' ranks. `gradients` is [outputs, rows], at the intercept."""
         kind = np.min_scalar_type(max_bin - 1)
-        bins = min(max_bin, np.iinfo(kind).max)  # the type's last value marks a gap
+        bins = min(max_bin, int(_gap(kind)))
         edges, medians = np.full((rows.width, 1 << bins.bit_length()), np.nan, np.float32), np.zeros(rows.width, kind)
         sample = rows.sample()
-        for column, values in enumerate(
-            stacked(sample.chunks(), np.empty((len(sample), rows.width), np.float32, "F")).T
-        ):
+        cells = stacked(sample.chunks(), np.empty((len(sample), rows.width), np.float32, "F"))
+        for column, values in enumerate(cells.T):
             present = np.sort(values[~np.isnan(values)])
             if len(present):
                 found = _edges(present, bins)
                 edges[column, : len(found)] = found
                 medians[column] = np.searchsorted(found, present[len(present) // 2], "right")
         ranks = _ranks(rows, edges, kind, threads)
-        counts, sums = _tally_gaps(ranks, kind.type(np.iinfo(kind).max), np.ascontiguousarray(gradients))
+        counts, sums = _tally_gaps(ranks, _gap(kind), np.ascontiguousarray(gradients))
         expected, variance = (counts[:, None] * f(gradients, axis=1) for f in (np.mean, np.var))
         telling = ((sums - expected) ** 2 > FLAGGED_EVIDENCE**2 * variance).any(axis=1)
         ranking = cls(edges, medians, np.flatnonzero(telling | (counts > FLAGGED_SHARE * len(rows))))
@@ -58,7 +57,7 @@ class Ranking:
         return self._filled(_ranks(rows, self.edges, self.medians.dtype, threads))
 
     def _filled(self, ranks: Array) -> Array:
-        return _fill(ranks, ranks.dtype.type(np.iinfo(ranks.dtype).max), self.medians, self.flagged)
+        return _fill(ranks, _gap(ranks.dtype), self.medians, self.flagged)
 
     def every_rank(self) -> Array:
         """A few rows that hold them all."""
@@ -78,6 +77,12 @@ class Ranking:
         return Forest(nodes, forest.roots, forest.base)
 
 
+def _gap(kind: np.dtype) -> Rank:
+    """The type's last value marks a gap."""
+    last: Rank = kind.type(np.iinfo(kind).max)
+    return last
+
+
 def _edges(rising: Singles, bins: int) -> Singles:
     """The first value of each bin but the lowest. A very common value gets one bin, and leaves the rest to others."""
     firsts = np.flatnonzero(np.append(True, rising[1:] != rising[:-1]))
@@ -90,7 +95,7 @@ def _edges(rising: Singles, bins: int) -> Singles:
 
 def _ranks(rows: Rows, edges: Singles, kind: np.dtype, threads: int) -> Array:
     def ranked(chunk: Singles) -> Array:
-        return _rank(chunk.ravel("F"), edges, np.empty(chunk.shape, kind), kind.type(np.iinfo(kind).max))
+        return _rank(chunk.ravel("F"), edges, np.empty(chunk.shape, kind), _gap(kind))
 
     return stacked(map_ahead(ranked, rows.chunks(), threads), np.empty((len(rows), rows.width), kind))
 

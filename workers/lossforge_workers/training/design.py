@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from lossforge.arrays import Array, Indices, Singles
+from lossforge.arrays import Array, Indices, Singles, stacked
 from lossforge.features import Encoder, Encoding
 from lossforge.schemas.tables import Field
 from lossforge.tables import Notes, StoredTable
@@ -32,8 +32,10 @@ class Design:
         if not self.sources:
             return np.zeros((len(chosen), 1), np.float32)
         low, high = chosen[0], chosen[-1] + 1
-        rows = base[:, low:high].copy() if high - low == len(chosen) else base.take(chosen, axis=1)
-        if self.sources != list(range(len(base))):
+        run = high - low == len(chosen)
+        rows = base[:, low:high] if run else base.take(chosen, axis=1)
+        # Picking the columns copies them, and a run of the base itself must not be written to or handed out.
+        if run or self.sources != list(range(len(base))):
             rows = rows[self.sources]
         for column, table in self.lookups.items():
             rows[column] = table[PARTS if parts is None else parts[chosen], rows[column].astype(np.intp)]
@@ -52,11 +54,8 @@ def base_chunks(table: StoredTable, encoding: Encoding, rows: Indices, notes: No
 
 
 def load_base(table: StoredTable, encoding: Encoding, rows: Indices, notes: Notes) -> Singles:
-    base, first = np.empty((len(encoding.columns), len(rows)), np.float32), 0
-    for chunk in base_chunks(table, encoding, rows, notes):
-        base[:, first : first + chunk.shape[1]] = chunk
-        first += chunk.shape[1]
-    return base
+    chunks = (chunk.T for chunk in base_chunks(table, encoding, rows, notes))
+    return stacked(chunks, np.empty((len(rows), len(encoding.columns)), np.float32, "F")).T
 
 
 def frames_of(table: StoredTable, fields: list[Field], rows: Indices, notes: Notes) -> Iterator[pl.DataFrame]:

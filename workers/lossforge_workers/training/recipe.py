@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices, row_numbers
+from lossforge.arrays import Floats, Indices, at_random, row_numbers
 from lossforge.bundle import Bundle, Forest
 from lossforge.links import Link
 from lossforge.operations.planning import Fold, Plan
@@ -49,8 +49,8 @@ def train(plan: Plan, monitor: Monitor, trained_by: str, stage: str = "train", r
     validation, warnings = plan.spec.validation, list(plan.warnings)
     refit = validation is None or (refit and bool(validation.refit))
     served_rows = row_numbers(len(plan.data)) if refit else plan.folds[0].train
-    figures = _sample(served_rows, TRAINING_FIGURE_ROWS)
-    sample = _sample(figures, min(20_000, max(1000, SAMPLE_CELLS // len(plan.features))))
+    figures = at_random(served_rows, TRAINING_FIGURE_ROWS)
+    sample = at_random(figures, min(20_000, max(1000, SAMPLE_CELLS // len(plan.features))))
     features = load_features(plan, sample, warnings, monitor)
     link, held_out = known_link(plan.loss, plan.spec.calibration == "auto"), None
 
@@ -98,12 +98,6 @@ def _may_shift(plan: Plan) -> bool:
     spec = plan.spec
     asked = spec.calibration == "auto" and spec.objective.curvature == "safe" and spec.booster.base_margin is None
     return asked and plan.loss.definition.link == "identity" and not (spec.validation and spec.validation.time)
-
-
-def _sample(positions: Indices, most: int) -> Indices:
-    return (
-        np.sort(np.random.default_rng(0).choice(positions, most, replace=False)) if len(positions) > most else positions
-    )
 
 
 def _score_held_out(plan: Plan, fits: Fits, forests: list[Forest], link: Link | None) -> tuple[Scored, Link]:
