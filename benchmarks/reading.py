@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from lossforge.limits import Limits
+from lossforge.settings import Limits
 from lossforge.tables import Notes, Source, StoredTable, ingest, scan
 
 XLSX_SHARE = 20  # a workbook gets this many times fewer rows, since writing one is slow

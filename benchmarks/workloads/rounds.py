@@ -6,9 +6,9 @@ import numpy as np
 import xgboost
 
 from benchmarks.common import BOOSTER, frame_of, made_up, report, seconds
-from lossforge.cpu import usable_cpus
 from lossforge.losses import BUILT_IN, bind
 from lossforge.losses.kernel import Kernel
+from lossforge.runtime.cpu import usable_cpus
 from lossforge.schemas.losses import Objective
 from lossforge_workers.monitor import Monitor
 from tests.support.training import fit, store

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from lossforge.arrays import Floats, Singles
 from lossforge.bundle import Bundle
-from lossforge.cpu import usable_cpus
 from lossforge.errors import InvalidInput
-from lossforge.frames import arrow_column, is_frame_of
-from lossforge.limits import Limits
+from lossforge.runtime.arrays import Floats, Singles
+from lossforge.runtime.cpu import usable_cpus
+from lossforge.runtime.frames import arrow_column, is_frame_of
 from lossforge.scoring import Predictor
 from lossforge.scoring.explain import MAX_REASONS, Direction, Explainer
 from lossforge.scoring.files import Output, TableScoring
+from lossforge.settings import Limits
 from lossforge.tables import Chunk, Notes, ReadOptions, Source, name_key, scan, scan_frame
 
 

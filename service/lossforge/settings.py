@@ -1,15 +1,43 @@
-"""Settings, read from `LOSSFORGE_*` environment variables."""
+"""Settings and limits, read from `LOSSFORGE_*` environment variables, and the key that an installation starts with."""
 
 import base64
+import os
+import secrets
+import tempfile
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
-from lossforge.cpu import usable_cpus
 from lossforge.errors import InvalidInput
-from lossforge.limits import Limits
+from lossforge.runtime.cpu import usable_cpus
+
+
+class Limits(BaseSettings):
+    """The sizes past which input is refused."""
+
+    model_config = SettingsConfigDict(env_prefix="LOSSFORGE_MAX_", env_ignore_empty=True)
+
+    upload_bytes: PositiveInt = 20 * 2**30
+    online_bytes: PositiveInt = 64 * 2**20
+    unpacked_bytes: PositiveInt = 100 * 2**30
+    expansion: PositiveInt = 200
+    memory_bytes: PositiveInt = 2**30
+    line_bytes: PositiveInt = 16 * 2**20
+    cell_bytes: PositiveInt = 2**20
+    columns: PositiveInt = 20_000
+    libsvm_index: PositiveInt = 2**24
+    json_depth: PositiveInt = 64
+
+    def online(self) -> Self:
+        """For a request that is answered from memory, where a small packed body must not become a large one."""
+        return self.model_copy(update={"unpacked_bytes": min(self.unpacked_bytes, 4 * self.online_bytes)})
+
+    def unpacked(self, packed_bytes: int) -> int:
+        """What a file of this size may unpack to. Small results are harmless however well they were packed."""
+        return min(self.unpacked_bytes, max(256 * 2**20, self.expansion * packed_bytes))
 
 
 class Settings(BaseSettings):
@@ -84,3 +112,23 @@ def read_settings() -> Settings:
         prefix = "LOSSFORGE_MAX_" if error.title == Limits.__name__ else "LOSSFORGE_"
         where = f"{prefix}{str(first['loc'][0]).upper()}: " if first["loc"] else ""
         raise InvalidInput(where + first["msg"].removeprefix("Value error, ")) from None
+
+
+def admin_key_file(data_dir: Path) -> Path:
+    return data_dir / "admin.key"
+
+
+def find_or_make_admin_key(settings: Settings) -> str:
+    if key := (settings.admin_key or "").strip():
+        return key
+    path = admin_key_file(settings.data_dir)
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # The file has mode 0600 from the start, appears whole, and the first of several racing processes wins.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            print(f"lf_{secrets.token_hex(32)}", file=draft, flush=True)
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    if key := path.read_text().strip():
+        return key
+    raise InvalidInput(f"{path} is empty. Delete it, and a new admin key will be made.")

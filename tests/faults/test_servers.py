@@ -3,7 +3,7 @@
 import signal
 import time
 
-from lossforge.queue import LIST
+from lossforge.store.queue import LIST
 from tests.support.deliveries import QUICK, ROW, deliveries_csv
 from tests.support.load import steady_scoring
 from tests.support.servers import Postgres, SeaweedS3, eventually

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from lossforge.cpu import usable_cpus, usable_memory
+from lossforge.runtime.cpu import usable_cpus, usable_memory
 
 
 @pytest.mark.parametrize(

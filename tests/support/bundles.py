@@ -4,12 +4,12 @@ import numpy as np
 import polars as pl
 
 from lossforge.bundle import NODE, Bundle, Forest
+from lossforge.bundle.links import Link
 from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input
-from lossforge.limits import Limits
-from lossforge.links import Link
 from lossforge.schemas.models import ModelCard, Provenance
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Predictor
+from lossforge.settings import Limits
 from lossforge.tables import Notes, scan_frame
 
 REGIONS = ["North", "south", "Île d'Yeu", "a.b*(c)", "007"]

@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from lossforge.limits import Limits
+from lossforge.settings import Limits
 from lossforge.tables import Notes, ReadOptions, Source, StoredTable, ingest, scan
 
 LIMITS = Limits()

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import polars as pl
 
-from lossforge.limits import Limits
-from lossforge.operations.planning import plan_training
+from lossforge.planning import plan_training
 from lossforge.schemas.specs import TrainSpec
 from lossforge.scoring import Predictor
+from lossforge.settings import Limits
 from lossforge.tables import Notes, Source, StoredTable, ingest
 from lossforge_workers.monitor import Monitor
 from lossforge_workers.training import train

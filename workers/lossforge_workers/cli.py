@@ -5,10 +5,10 @@ import os
 import signal
 import sys
 
-from lossforge import logs
-from lossforge.cpu import set_up_pools
 from lossforge.errors import LossforgeError
-from lossforge.lifeline import signal_after
+from lossforge.runtime import logs
+from lossforge.runtime.cpu import set_up_pools
+from lossforge.runtime.lifeline import signal_after
 from lossforge.settings import read_settings
 
 

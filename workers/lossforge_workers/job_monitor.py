@@ -7,8 +7,8 @@ from importlib.metadata import version
 from time import monotonic
 from typing import Any
 
-from lossforge import logs
 from lossforge.errors import Unavailable
+from lossforge.runtime import logs
 from lossforge.schemas.jobs import Job
 from lossforge.schemas.models import Metrics
 from lossforge.settings import Settings

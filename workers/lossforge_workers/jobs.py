@@ -16,8 +16,8 @@ from lossforge.store.blobs import Blobs
 from lossforge.store.leases import Outcome, result_folder
 from lossforge.tables import StoredTable
 from lossforge_workers import modelling
-from lossforge_workers.assignment import Assignment
 from lossforge_workers.monitor import Monitor
+from lossforge_workers.runner.assignment import Assignment
 from lossforge_workers.training.cards import library_versions
 
 _SPEC: TypeAdapter[JobSpec] = TypeAdapter(JobSpec)

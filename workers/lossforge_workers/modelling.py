@@ -5,7 +5,7 @@ from typing import Any
 
 from lossforge.bundle import Bundle
 from lossforge.errors import InvalidInput
-from lossforge.operations.planning import plan_training
+from lossforge.planning import plan_training
 from lossforge.schemas.report import EvaluationResult
 from lossforge.schemas.specs import EvaluateSpec, TrainSpec
 from lossforge.scoring import Predictor

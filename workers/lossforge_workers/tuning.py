@@ -8,7 +8,7 @@ import numpy as np
 import optuna
 
 from lossforge.losses import bind
-from lossforge.operations.planning import Plan
+from lossforge.planning import Plan
 from lossforge.schemas.metrics import METRICS
 from lossforge.schemas.models import Metrics
 from lossforge.schemas.specs import Booster, Range

@@ -11,8 +11,7 @@ from time import monotonic
 
 from starlette.types import Scope
 
-from lossforge.errors import Unavailable
-from lossforge.refusals import Forbidden, TooManyRequests, Unauthorized
+from lossforge.errors import Forbidden, TooManyRequests, Unauthorized, Unavailable
 from lossforge.schemas.keys import Key
 from lossforge.store.keys import Keys
 

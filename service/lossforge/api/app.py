@@ -14,15 +14,16 @@ from types import FrameType
 from fastapi import FastAPI
 from starlette.types import ASGIApp, Scope
 
-from lossforge import logs, serving
+from lossforge import serving
 from lossforge.api import console, late
 from lossforge.api.openapi import DocumentedApp
 from lossforge.api.parts import Parts
 from lossforge.api.routes import contents, datasets, health, jobs, keys, losses, models
 from lossforge.api.routing import PREDICT
-from lossforge.lifeline import stop_with_parent
 from lossforge.operations.upkeep import repeat, sweep
 from lossforge.operations.webhooks import deliver_due
+from lossforge.runtime import logs
+from lossforge.runtime.lifeline import stop_with_parent
 from lossforge.settings import read_settings
 from lossforge.tables import distinct
 from lossforge.web.errors import install_error_handlers

@@ -5,15 +5,14 @@ from functools import lru_cache
 
 from anyio import CapacityLimiter
 
-from lossforge.admin_key import find_or_make_admin_key
 from lossforge.api.access import Access
 from lossforge.api.watcher import Watcher
 from lossforge.bundle import Bundle
 from lossforge.operations.models import load_bundle
-from lossforge.queue import open_queue
 from lossforge.serving import ScorerCache, VersionKey
-from lossforge.settings import Settings
+from lossforge.settings import Settings, find_or_make_admin_key
 from lossforge.store import Store
+from lossforge.store.queue import open_queue
 
 
 class StoredModels:

@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from lossforge.bundle.archive import DamagedBundle, pack, unpack
 from lossforge.bundle.forest import NODE, Forest
+from lossforge.bundle.links import Link
 from lossforge.features import DATE_PARTS, Encoding
-from lossforge.links import Link
 from lossforge.schemas.base import Strict
 from lossforge.schemas.models import ModelCard
 

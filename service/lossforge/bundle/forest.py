@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lossforge.arrays import Array, Floats, Indices
+from lossforge.runtime.arrays import Array, Floats, Indices
 
 MAX_DEPTH = 64
 

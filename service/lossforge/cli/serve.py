@@ -12,12 +12,11 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lossforge import logs
-from lossforge.admin_key import find_or_make_admin_key
-from lossforge.cpu import set_up_pools
 from lossforge.errors import Unavailable
-from lossforge.scratch import scratch
-from lossforge.settings import Settings, read_settings
+from lossforge.runtime import logs
+from lossforge.runtime.cpu import set_up_pools
+from lossforge.runtime.scratch import scratch
+from lossforge.settings import Settings, find_or_make_admin_key, read_settings
 
 if TYPE_CHECKING:
     from lossforge.serving.dialects import Dialect
@@ -35,8 +34,8 @@ def serve(
     settings = _settings(data_dir)
     worker_environment = os.environ | _share(settings, workers)
     with _prepared(host, port, settings, processes) as listener:
-        from lossforge.queue import open_queue
         from lossforge.store import Store
+        from lossforge.store.queue import open_queue
 
         # This migrates, and shows a fault in the settings once and plainly, before other processes start.
         find_or_make_admin_key(settings)

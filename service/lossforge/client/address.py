@@ -38,8 +38,7 @@ def find_key(given: str | None, url: httpx.URL) -> str | None:
 
 
 def _installed_key() -> str:
-    from lossforge.admin_key import admin_key_file
-    from lossforge.settings import read_settings
+    from lossforge.settings import admin_key_file, read_settings
 
     settings = read_settings()
     try:

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple, Protocol
 
 from lossforge.client.progress import Step, transfer
-from lossforge.frames import arrow_column, is_frame_of
+from lossforge.runtime.frames import arrow_column, is_frame_of
 
 ARROW = "application/vnd.apache.arrow.stream"
 PIECE_BYTES = 2**20

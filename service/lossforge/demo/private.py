@@ -19,7 +19,7 @@ from lossforge.errors import Unavailable
 _SERVE = """
 import os, signal
 from lossforge.cli.serve import serve
-from lossforge.lifeline import signal_after
+from lossforge.runtime.lifeline import signal_after
 signal_after(lambda: os.read(0, 1), signal.SIGTERM)
 serve(port=0)
 """

@@ -6,9 +6,9 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from lossforge.arrays import Array
 from lossforge.bundle import Bundle
 from lossforge.features import Encoder
+from lossforge.runtime.arrays import Array
 from lossforge.tables import missing_numbers
 
 NO_PARENT = 2**31 - 1

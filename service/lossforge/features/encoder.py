@@ -6,10 +6,10 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from lossforge.arrays import Array, Floats, Singles
 from lossforge.features.encoding import Encoding, Kind
 from lossforge.features.levels import codes_by_key, level_codes
-from lossforge.jit import compiled
+from lossforge.runtime.arrays import Array, Floats, Singles
+from lossforge.runtime.jit import compiled
 from lossforge.schemas.tables import Field
 from lossforge.tables import Notes
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from lossforge.arrays import Floats
+from lossforge.runtime.arrays import Floats
 from lossforge.schemas.tables import Field
 from lossforge.tables import level_keys
 

@@ -6,11 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from lossforge.arrays import Floats
 from lossforge.errors import InvalidInput, suggest
 from lossforge.losses.definition import Loss
 from lossforge.losses.derivatives import Arguments, Formula, derive
 from lossforge.losses.multiclass import spread_over_classes, true_class_odds
+from lossforge.runtime.arrays import Floats
 from lossforge.schemas.losses import ParamValue
 
 # Row values for each name in the formula that stands for a column.

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from lossforge.arrays import Floats
 from lossforge.errors import InvalidInput
 from lossforge.losses.bound import BoundLoss, Columns
 from lossforge.losses.definition import spread
+from lossforge.runtime.arrays import Floats
 
 SAMPLE_ROWS = 2000
 # Kernels work in float32, and add up many rows.

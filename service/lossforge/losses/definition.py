@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lossforge.arrays import Array, Floats
+from lossforge.runtime.arrays import Array, Floats
 from lossforge.schemas.base import Task
 from lossforge.schemas.losses import LinkName, ParamInfo, ParamValue
 

@@ -8,12 +8,12 @@ import numpy as np
 import sympy
 from sympy.printing.str import StrPrinter
 
-from lossforge.arrays import Floats
 from lossforge.losses import double
 from lossforge.losses import symbolic as fn
 from lossforge.losses.codegen import function_source
 from lossforge.losses.parser import MAX_SIZE, PROBABILITIES, parse, refuse, size
 from lossforge.losses.symbolic import Expr, Y, Z
+from lossforge.runtime.arrays import Floats
 
 Arguments = Mapping[str, float | Floats]
 

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from lossforge.arrays import Floats
-from lossforge.links import Link
+from lossforge.bundle.links import Link
 from lossforge.losses.bound import BoundLoss, Columns
+from lossforge.runtime.arrays import Floats
 
 REACH, STEP = 24.0, 1 / 32
 

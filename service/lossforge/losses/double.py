@@ -4,7 +4,7 @@ import numpy as np
 from numpy import absolute, cosh, exp, log, log1p, power, sign, sqrt, tanh
 from scipy.special import expit as sigmoid
 
-from lossforge.arrays import Floats
+from lossforge.runtime.arrays import Floats
 
 __all__ = ["absolute", "cosh", "exp", "log", "log1p", "power", "sigmoid", "sign", "sqrt", "tanh"]
 

@@ -12,14 +12,14 @@ from typing import Literal
 import numpy as np
 import sympy
 
-from lossforge import jit
-from lossforge.arrays import Singles
-from lossforge.kernel_cache import kernel_directory
 from lossforge.losses import single
 from lossforge.losses import symbolic as fn
 from lossforge.losses.codegen import function_source
 from lossforge.losses.derivatives import Arguments, Formula
 from lossforge.losses.symbolic import Expr
+from lossforge.runtime import jit
+from lossforge.runtime.arrays import Singles
+from lossforge.runtime.kernel_cache import kernel_directory
 
 Curvature = Literal["exact", "bounded", "secant"]
 
@@ -36,7 +36,7 @@ CURVATURES: dict[Curvature, str] = {
 }
 
 TEMPLATE = """import numba
-from lossforge.jit import inlined
+from lossforge.runtime.jit import inlined
 from lossforge.losses import single as fn
 
 number, column = numba.float32, numba.types.Array(numba.float32, 1, "C", readonly=True)

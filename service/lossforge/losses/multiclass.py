@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lossforge.arrays import Array
+from lossforge.runtime.arrays import Array
 
 
 def true_class_odds(label: Array, margins: Array) -> tuple[Array, Array]:

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from lossforge.arrays import Array, Floats
 from lossforge.errors import InvalidInput
 from lossforge.losses.binding import bind
 from lossforge.losses.bound import BoundLoss, Columns
 from lossforge.losses.catalog import BUILT_IN
 from lossforge.losses.definition import Loss
 from lossforge.losses.derivatives import derive
+from lossforge.runtime.arrays import Array, Floats
 from lossforge.schemas.losses import LossInfo, LossQuery, LossValues, Objective, SavedLoss
 
 

@@ -9,7 +9,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
-from lossforge.jit import inlined
+from lossforge.runtime.jit import inlined
 
 real = np.float32
 Real = Any

@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lossforge.errors import Unavailable
-from lossforge.limits import Limits
-from lossforge.memory import release_unused
+from lossforge.runtime.memory import release_unused
 from lossforge.schemas.datasets import Dataset
 from lossforge.schemas.tables import ReadOptions, TableProfile
+from lossforge.settings import Limits
 from lossforge.store import Store
 from lossforge.store.blobs import Blobs, sync
 from lossforge.store.datasets import dataset_folder

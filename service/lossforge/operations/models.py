@@ -3,9 +3,9 @@
 import hashlib
 import logging
 
-from lossforge import logs
 from lossforge.bundle import Bundle, DamagedBundle
 from lossforge.errors import Unavailable
+from lossforge.runtime import logs
 from lossforge.schemas.models import ModelCard
 from lossforge.store import Store
 from lossforge.store.blobs import Blobs

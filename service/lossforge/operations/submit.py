@@ -10,22 +10,22 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from lossforge import logs
 from lossforge.errors import InvalidInput, NotFound
 from lossforge.operations.datasets import open_table
 from lossforge.operations.models import load_bundle
-from lossforge.operations.planning import plan_training
-from lossforge.operations.planning.labelled import check_labelled, require_columns
 from lossforge.operations.registry import spell_out
 from lossforge.operations.webhooks import check_destination
-from lossforge.queue import Queue
+from lossforge.planning import plan_training
+from lossforge.planning.labelled import check_labelled, require_columns
+from lossforge.runtime import logs
+from lossforge.runtime.scratch import scratch
 from lossforge.schemas.jobs import Job
 from lossforge.schemas.keys import Key
 from lossforge.schemas.models import ModelCard
 from lossforge.schemas.specs import DriftSpec, EvaluateSpec, JobSpec, ScoreSpec, TrainSpec
-from lossforge.scratch import scratch
 from lossforge.store import Store
 from lossforge.store.jobs import NewJob, Submission
+from lossforge.store.queue import Queue
 from lossforge.tables import Notes, StoredTable, scan
 
 

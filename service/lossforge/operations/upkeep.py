@@ -4,9 +4,9 @@ import logging
 import threading
 from collections.abc import Callable
 
-from lossforge import logs
 from lossforge.errors import LossforgeError
-from lossforge.scratch import sweep_scratch
+from lossforge.runtime import logs
+from lossforge.runtime.scratch import sweep_scratch
 from lossforge.store import Store
 
 

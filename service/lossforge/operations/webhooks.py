@@ -7,8 +7,8 @@ import time
 
 import httpx
 
-from lossforge import logs
 from lossforge.errors import InvalidInput
+from lossforge.runtime import logs
 from lossforge.settings import Settings
 from lossforge.store import Store
 from lossforge.store.deliveries import Delivery

@@ -5,8 +5,8 @@ from typing import Literal
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices
 from lossforge.bundle import NODE, Forest
+from lossforge.runtime.arrays import Floats, Indices
 from lossforge.scoring.predictor import Predictor
 from lossforge.scoring.shap import TreeShap
 

@@ -10,10 +10,10 @@ from typing import Literal
 
 import polars as pl
 
-from lossforge.arrays import Floats
-from lossforge.limits import Limits
+from lossforge.runtime.arrays import Floats
 from lossforge.scoring.explain import Direction, Explainer
 from lossforge.scoring.predictor import Predictor
+from lossforge.settings import Limits
 from lossforge.tables import Chunk, Notes, OutputFormat, Source, TableWriter, name_key, scan
 
 Output = Literal["prediction", "margin"]

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from lossforge.arrays import Floats, Indices
 from lossforge.bundle import NODE, Bundle, Forest
+from lossforge.bundle.links import Link
 from lossforge.errors import InvalidInput
 from lossforge.features import Column, Encoder, Encoding, Input, column_cells
-from lossforge.links import Link
+from lossforge.runtime.arrays import Floats, Indices
 from lossforge.schemas.tables import Field
 from lossforge.scoring.scorer import SCAN_FROM_ROWS, Scorer
 from lossforge.tables import Notes

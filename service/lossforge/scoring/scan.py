@@ -17,8 +17,8 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from lossforge.arrays import Array, Singles
-from lossforge.jit import compiled, inlined
+from lossforge.runtime.arrays import Array, Singles
+from lossforge.runtime.jit import compiled, inlined
 
 MAX_DEPTH = 8
 BLOCK = 256

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lossforge.arrays import Array, Singles
 from lossforge.bundle import Forest
+from lossforge.runtime.arrays import Array, Singles
 from lossforge.scoring.scan import BLOCK, EDGES, TABLE, TABLE_LEVELS, scan
 
 # A byte ranks a value among at most 255 thresholds. A column with more takes several pages.

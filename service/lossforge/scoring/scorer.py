@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lossforge.arrays import Floats, Singles
 from lossforge.bundle import Forest
+from lossforge.runtime.arrays import Floats, Singles
 from lossforge.scoring import scan
 from lossforge.scoring.scan_tables import Scan
 from lossforge.scoring.walk import Walk

@@ -17,10 +17,10 @@ import math
 
 import numpy as np
 
-from lossforge.arrays import Array, Floats, Singles
 from lossforge.bundle import Forest
 from lossforge.bundle.forest import MAX_DEPTH
-from lossforge.jit import compiled
+from lossforge.runtime.arrays import Array, Floats, Singles
+from lossforge.runtime.jit import compiled
 
 LANES = 128
 

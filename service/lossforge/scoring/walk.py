@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from lossforge.arrays import Array, Singles
 from lossforge.bundle import Forest
-from lossforge.jit import compiled
+from lossforge.runtime.arrays import Array, Singles
+from lossforge.runtime.jit import compiled
 
 LANES = 128
 # The four 32-bit words of a node, which share one cache line.

@@ -11,8 +11,8 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.types import Receive, Scope, Send
 
+from lossforge.runtime.scratch import scratch
 from lossforge.scoring.files import score_file
-from lossforge.scratch import scratch
 from lossforge.serving.call import naming_headers
 from lossforge.serving.models import Served
 from lossforge.serving.schemas import BatchQuery

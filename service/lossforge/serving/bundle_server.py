@@ -17,13 +17,12 @@ from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.types import ASGIApp, Scope
 
-from lossforge import logs
 from lossforge.bundle import Bundle
-from lossforge.errors import InvalidInput, NotFound
-from lossforge.lifeline import stop_with_parent
-from lossforge.refusals import Unauthorized
+from lossforge.errors import InvalidInput, NotFound, Unauthorized
+from lossforge.runtime import logs
+from lossforge.runtime.lifeline import stop_with_parent
+from lossforge.runtime.scratch import sweep_scratch
 from lossforge.schemas.base import NAME_PATTERN
-from lossforge.scratch import sweep_scratch
 from lossforge.serving import FastPath, ScorerCache, VersionKey, open_routes, scoring_routes, warm
 from lossforge.serving.dialects import DIALECTS, Dialect
 from lossforge.serving.online import Online

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from time import monotonic
 
-from lossforge import logs
 from lossforge.errors import LossforgeError
+from lossforge.runtime import logs
 from lossforge.serving.models import ModelSource, Served, VersionKey
 
 # A reference is checked in the background once it is REFRESH_SECONDS old, and before use once it is TRUST_SECONDS old.

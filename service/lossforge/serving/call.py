@@ -9,11 +9,11 @@ from typing import Any, NamedTuple, TypeVar
 import msgspec
 import numpy as np
 
-from lossforge.arrays import Array, Floats, Indices
 from lossforge.errors import InvalidInput, TooLarge
-from lossforge.limits import Limits
+from lossforge.runtime.arrays import Array, Floats, Indices
 from lossforge.serving.models import Served
 from lossforge.serving.plain import NotPlain
+from lossforge.settings import Limits
 from lossforge.tables import Chunk, Notes, Source, parse_json, scan, scan_columns
 
 # Up to about a millisecond of work stays on the event loop, where it is cheaper than the trip to a thread.

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from lossforge.arrays import Floats
+from lossforge.runtime.arrays import Floats
 from lossforge.serving.call import Call, Reply
 from lossforge.serving.plain import NotPlain
 from lossforge.serving.plain_arrow import STREAM_START, arrow_cells

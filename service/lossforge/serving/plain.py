@@ -14,8 +14,8 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from lossforge.arrays import Array, Floats
-from lossforge.jit import compiled
+from lossforge.runtime.arrays import Array, Floats
+from lossforge.runtime.jit import compiled
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Predictor
 from lossforge.tables import Notes, level_key, missing_numbers, name_key

@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from lossforge.arrays import Array, Floats
+from lossforge.runtime.arrays import Array, Floats
 from lossforge.serving.plain import NotPlain, PlainValues
 from lossforge.tables import Notes
 from lossforge.tables.formats.ipc import unpacked_sizes

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import astuple
 
-from lossforge.arrays import Floats
+from lossforge.runtime.arrays import Floats
 from lossforge.serving.plain import NotPlain, PlainValues, as_floats
 from lossforge.tables import Notes
 

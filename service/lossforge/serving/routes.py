@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Path, Query, Request, Response
 
-from lossforge.scratch import scratch
+from lossforge.runtime.scratch import scratch
 from lossforge.serving import native
 from lossforge.serving.batch import Batches
 from lossforge.serving.cache import ScorerCache

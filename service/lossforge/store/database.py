@@ -13,8 +13,7 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 from sqlalchemy.dialects import postgresql, sqlite
 
-from lossforge.errors import Conflict, InvalidInput, Unavailable
-from lossforge.refusals import StorageFull, disk_is_full
+from lossforge.errors import Conflict, InvalidInput, StorageFull, Unavailable, disk_is_full
 from lossforge.schemas.pages import Page
 from lossforge.settings import Settings
 

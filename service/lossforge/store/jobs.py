@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from lossforge.errors import Conflict, NotFound
-from lossforge.refusals import TooManyRequests
+from lossforge.errors import Conflict, NotFound, TooManyRequests
 from lossforge.schemas.jobs import ACTIVE_STATES, Job, JobKind, JobState
 from lossforge.schemas.keys import Key
 from lossforge.schemas.pages import Page

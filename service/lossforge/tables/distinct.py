@@ -6,8 +6,8 @@ import secrets
 import numpy as np
 import polars as pl
 
-from lossforge.arrays import Array
-from lossforge.jit import compiled
+from lossforge.runtime.arrays import Array
+from lossforge.runtime.jit import compiled
 
 _MIXER, _HALF = np.uint64(0x9E3779B97F4A7C15), np.uint64(32)
 _EMPTY = np.uint64(2**64 - 1)

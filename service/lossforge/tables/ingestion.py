@@ -14,8 +14,9 @@ from pathlib import Path
 import polars as pl
 
 from lossforge.errors import InvalidInput
-from lossforge.limits import Limits
+from lossforge.runtime.threads import read_ahead
 from lossforge.schemas.tables import ColumnProfile, Field, TableProfile
+from lossforge.settings import Limits
 from lossforge.tables.damage import refusing_damage
 from lossforge.tables.distinct import Distinct
 from lossforge.tables.evidence import only
@@ -28,7 +29,6 @@ from lossforge.tables.source import Source
 from lossforge.tables.sparse import profile_features
 from lossforge.tables.stored import ORIGINAL, TABLE
 from lossforge.tables.survey import ColumnSurvey
-from lossforge.tables.threads import read_ahead
 from lossforge.tables.words import level_keys
 from lossforge.tables.writers import TableWriter
 

@@ -8,8 +8,9 @@ from typing import Any
 import polars as pl
 
 from lossforge.errors import InvalidInput
-from lossforge.limits import Limits
+from lossforge.runtime.threads import read_ahead
 from lossforge.schemas.tables import Field, ReadOptions
+from lossforge.settings import Limits
 from lossforge.tables.binding import bind
 from lossforge.tables.damage import refusing_damage
 from lossforge.tables.formats import open_reader
@@ -20,7 +21,6 @@ from lossforge.tables.native import as_text, simplified
 from lossforge.tables.notes import Notes, shown
 from lossforge.tables.parsing import DTYPES, ColumnParser
 from lossforge.tables.source import Source
-from lossforge.tables.threads import read_ahead
 from lossforge.tables.words import name_key
 
 _NO_OPTIONS = ReadOptions()

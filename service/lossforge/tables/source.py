@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import IO, Literal
 
 from lossforge.errors import InvalidInput, TooLarge
-from lossforge.limits import Limits
 from lossforge.schemas.tables import ReadOptions
+from lossforge.settings import Limits
 
 Compression = Literal["gzip", "zstd", "zip"]
 

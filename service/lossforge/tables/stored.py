@@ -8,8 +8,8 @@ from typing import Any
 import polars as pl
 
 from lossforge.errors import InvalidInput, suggest
-from lossforge.limits import Limits
 from lossforge.schemas.tables import ColumnProfile, ColumnType, Field, TableProfile
+from lossforge.settings import Limits
 from lossforge.tables.binding import bind
 from lossforge.tables.damage import refusing_damage
 from lossforge.tables.formats import open_reader

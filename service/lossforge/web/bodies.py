@@ -11,7 +11,7 @@ from python_multipart.multipart import MultipartParser, parse_options_header
 from starlette.requests import Request
 
 from lossforge.errors import InvalidInput, TooLarge
-from lossforge.scratch import scratch
+from lossforge.runtime.scratch import scratch
 
 _WRITE_BYTES = 4 * 2**20
 

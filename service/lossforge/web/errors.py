@@ -11,9 +11,17 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from lossforge import logs
-from lossforge.errors import InvalidInput, LossforgeError, Unavailable
-from lossforge.refusals import Internal, StorageFull, TooManyRequests, Unauthorized, disk_is_full
+from lossforge.errors import (
+    Internal,
+    InvalidInput,
+    LossforgeError,
+    StorageFull,
+    TooManyRequests,
+    Unauthorized,
+    Unavailable,
+    disk_is_full,
+)
+from lossforge.runtime import logs
 from lossforge.web.validation import explain_invalid
 
 

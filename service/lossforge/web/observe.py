@@ -11,7 +11,7 @@ from time import perf_counter
 import msgspec
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lossforge import logs
+from lossforge.runtime import logs
 from lossforge.web.errors import error_response
 from lossforge.web.metrics import count_request
 

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lossforge.limits import Limits
 from lossforge.serving import Served, VersionKey
 from lossforge.serving.plain import NotPlain
 from lossforge.serving.plain_arrow import arrow_cells
+from lossforge.settings import Limits
 from lossforge.tables import Notes, Source, scan, scan_columns
 from tests.support.bundles import REGIONS, make_bundle, sample_frame
 

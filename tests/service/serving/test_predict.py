@@ -7,7 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from lossforge.limits import Limits
+from lossforge.settings import Limits
 from tests.support.bundles import TASKS, expected, sample_frame
 
 PREDICT, EXPLAIN = "/v1/models/model/predict", "/v1/models/model/explain"

@@ -7,7 +7,7 @@ from tests.support.data import ROOT
 PROGRAM = """
 import gc, json
 from numba.core.dispatcher import Dispatcher
-from lossforge.limits import Limits
+from lossforge.settings import Limits
 from lossforge.serving import Served, VersionKey, native, warm
 from lossforge.serving.call import Call
 from lossforge.serving.schemas import PredictQuery

@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from lossforge.errors import Conflict
-from lossforge.refusals import TooManyRequests
+from lossforge.errors import Conflict, TooManyRequests
 from lossforge.schemas.pages import ErrorInfo
 from lossforge.store.leases import LeaseLost, Outcome, checkpoint_folder, result_folder
 from tests.support.records import add_job, holds, lapse, race, write_version

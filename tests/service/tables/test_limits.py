@@ -7,8 +7,8 @@ import pyarrow as pa
 import pytest
 
 from lossforge.errors import InvalidInput, TooLarge
-from lossforge.limits import Limits
 from lossforge.schemas.tables import Field
+from lossforge.settings import Limits
 from tests.support.tables import as_arrow, as_parquet, as_xlsx, as_zip, in_every_format, score
 
 TEXT = b"a,b\n" + b"1,2\n" * 100_000

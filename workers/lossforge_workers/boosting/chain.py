@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import xgboost
 
-from lossforge.arrays import Singles
 from lossforge.bundle import Forest
+from lossforge.runtime.arrays import Singles
 from lossforge_workers.boosting import native
 from lossforge_workers.boosting.forests import forest_from_booster
 

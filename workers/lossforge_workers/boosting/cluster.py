@@ -18,8 +18,8 @@ from xgboost import collective
 from xgboost.dask import CommunicatorContext
 from xgboost.tracker import RabitTracker
 
-from lossforge.arrays import Singles
 from lossforge.errors import Unavailable
+from lossforge.runtime.arrays import Singles
 from lossforge.schemas.models import Metrics
 from lossforge.schemas.specs import Booster
 from lossforge_workers.boosting.loop import Boosted, Trainer, Watch

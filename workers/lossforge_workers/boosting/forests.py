@@ -6,8 +6,8 @@ import msgspec
 import numpy as np
 import xgboost
 
-from lossforge.arrays import Array
 from lossforge.bundle import NODE, Forest
+from lossforge.runtime.arrays import Array
 
 
 class _Tree(msgspec.Struct):

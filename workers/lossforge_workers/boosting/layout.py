@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import xgboost
 
-from lossforge.arrays import Array, Indices
 from lossforge.bundle import Forest
-from lossforge.memory import release_unused
+from lossforge.runtime.arrays import Array, Indices
+from lossforge.runtime.memory import release_unused
 from lossforge_workers.boosting.matrices import Rows, training_matrix
 from lossforge_workers.boosting.objective import Problem
 from lossforge_workers.boosting.ordering import branch_order

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 from xgboost import collective
 
-from lossforge.arrays import Singles
 from lossforge.bundle import Forest
+from lossforge.runtime.arrays import Singles
 from lossforge.schemas.metrics import METRICS
 from lossforge.schemas.models import Metrics
 from lossforge.schemas.specs import Booster

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import xgboost
 
-from lossforge.arrays import Indices, at_random
+from lossforge.runtime.arrays import Indices, at_random
 
 CHUNK_CELLS = 2**21
 # Bin edges from this many rows are as good as those from all, and far quicker to find.

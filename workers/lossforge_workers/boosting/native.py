@@ -10,7 +10,7 @@ import numpy as np
 import xgboost
 from xgboost.libpath import find_lib_path
 
-from lossforge.arrays import Singles
+from lossforge.runtime.arrays import Singles
 
 _API = ctypes.CDLL(find_lib_path()[0])
 _API.XGBGetLastError.restype = ctypes.c_char_p

@@ -6,11 +6,11 @@ from typing import Self
 import numpy as np
 from xgboost import collective
 
-from lossforge.arrays import Floats, Indices, Singles, evenly
 from lossforge.errors import InvalidInput
 from lossforge.losses import BoundLoss
 from lossforge.losses.kernel import Curvature, Kernel
 from lossforge.losses.multiclass import spread_over_classes, true_class_odds
+from lossforge.runtime.arrays import Floats, Indices, Singles, evenly
 
 RESIDUAL_SAMPLE = 2048
 # Rows that tie at the prediction pull the median residual towards zero, and with it every step.

@@ -7,8 +7,8 @@ their order; only samples of them do, as for `subsample` and the median residual
 import numpy as np
 import xgboost
 
-from lossforge.arrays import Array, Indices, evenly
-from lossforge.jit import compiled
+from lossforge.runtime.arrays import Array, Indices, evenly
+from lossforge.runtime.jit import compiled
 from lossforge_workers.boosting.forests import forest_from_booster
 
 PILOT_ROWS, PILOT_BINS, PILOT_SPLITS = 10_000, 16, 32

@@ -11,10 +11,10 @@ from typing import Self
 
 import numpy as np
 
-from lossforge.arrays import Array, Indices, Singles, stacked
 from lossforge.bundle import Forest
-from lossforge.jit import compiled
-from lossforge.tables.threads import map_ahead
+from lossforge.runtime.arrays import Array, Indices, Singles, stacked
+from lossforge.runtime.jit import compiled
+from lossforge.runtime.threads import map_ahead
 from lossforge_workers.boosting.matrices import Rows
 
 # Gaps get a flag if they are this common, or if their rows' gradients are this many standard errors off.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lossforge.arrays import Singles
 from lossforge.losses import BUILT_IN, BoundLoss, bind
+from lossforge.runtime.arrays import Singles
 from lossforge.schemas.losses import Objective as Named
 from lossforge_workers.boosting import ordering, ranking
 from lossforge_workers.boosting.objective import Objective, Problem

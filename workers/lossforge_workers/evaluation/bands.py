@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices
+from lossforge.runtime.arrays import Floats, Indices
 from lossforge.schemas.report import Band, Calibration, Decile, Deciles, LiftBand
 from lossforge_workers.evaluation.outcomes import Outcomes, Ranking, sum_by, without_rounding_noise
 

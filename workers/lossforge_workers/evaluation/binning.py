@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices
+from lossforge.runtime.arrays import Floats, Indices
 
 BINS = 10
 MISSING = "(missing)"

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices
+from lossforge.runtime.arrays import Floats, Indices
 from lossforge.schemas.metrics import METRICS
 from lossforge.schemas.models import Metrics
 from lossforge.schemas.report import Comparison, Difference, Outcome

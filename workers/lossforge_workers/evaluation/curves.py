@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices
+from lossforge.runtime.arrays import Floats, Indices
 from lossforge.schemas.report import Curve, Line, Lorenz
 from lossforge_workers.evaluation.outcomes import Outcomes
 

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import ValidationError
 from scipy.special import chdtri
 
-from lossforge.arrays import Floats
 from lossforge.bundle import Bundle
 from lossforge.errors import InvalidInput
+from lossforge.runtime.arrays import Floats
 from lossforge.schemas.report import Drift, DriftBin, DriftReference, Histogram, Shift
 from lossforge.scoring import Predictor
 from lossforge.tables import Notes, StoredTable

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices
 from lossforge.bundle import Bundle
+from lossforge.runtime.arrays import Floats, Indices
 from lossforge.schemas.report import FeatureImportance, Importance
 from lossforge.scoring import Predictor
 from lossforge.scoring.explain import Explainer

@@ -8,8 +8,8 @@ of ids explains nothing. Numeric targets are taken by rank, so that a few huge v
 import numpy as np
 from scipy.stats import rankdata
 
-from lossforge.arrays import Floats
 from lossforge.bundle import Bundle
+from lossforge.runtime.arrays import Floats
 from lossforge.schemas.report import Leak
 from lossforge_workers.evaluation.importance import gains
 from lossforge_workers.evaluation.metrics import weighted_mean

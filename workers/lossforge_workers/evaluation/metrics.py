@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from lossforge.arrays import Floats
+from lossforge.runtime.arrays import Floats
 from lossforge.schemas.base import Task
 from lossforge.schemas.metrics import METRICS
 from lossforge.schemas.models import Metrics

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices
 from lossforge.bundle import Bundle
+from lossforge.runtime.arrays import Floats, Indices
 from lossforge.schemas.base import Task
 from lossforge.schemas.specs import Threshold
 from lossforge.scoring.predictor import decide

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lossforge.arrays import Floats
 from lossforge.bundle import Bundle
+from lossforge.runtime.arrays import Floats
 from lossforge.schemas.models import ModelCard
 from lossforge.schemas.report import Evaluation, Report, Summary, Tuning
 from lossforge.schemas.specs import TrainSpec

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lossforge.arrays import Floats, Indices
+from lossforge.runtime.arrays import Floats, Indices
 from lossforge.tables import StoredTable
 
 

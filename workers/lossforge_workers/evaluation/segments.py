@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from lossforge.arrays import Floats, Indices
 from lossforge.features import column_cells
+from lossforge.runtime.arrays import Floats, Indices
 from lossforge.schemas.models import ModelCard
 from lossforge.schemas.report import Segment, Segments
 from lossforge.schemas.tables import Field

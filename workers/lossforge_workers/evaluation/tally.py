@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import kl_div
 
-from lossforge.arrays import Floats, Indices
+from lossforge.runtime.arrays import Floats, Indices
 from lossforge_workers.evaluation.metrics import ROW_VALUES, weighted_mean
 from lossforge_workers.evaluation.outcomes import Outcomes, sum_by
 

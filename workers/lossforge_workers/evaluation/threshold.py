@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from lossforge.arrays import Floats
 from lossforge.errors import InvalidInput
+from lossforge.runtime.arrays import Floats
 from lossforge.schemas.report import ChosenThreshold
 from lossforge.schemas.specs import Threshold
 from lossforge_workers.evaluation.curves import running_totals

@@ -8,16 +8,15 @@ from pathlib import Path
 from time import monotonic
 from typing import Any
 
-from lossforge import logs
-from lossforge.cpu import usable_memory
-from lossforge.errors import LossforgeError, Unavailable
-from lossforge.refusals import StorageFull
+from lossforge.errors import LossforgeError, StorageFull, Unavailable
+from lossforge.runtime import logs
+from lossforge.runtime.cpu import usable_memory
+from lossforge.runtime.scratch import scratch
 from lossforge.schemas.jobs import Job
 from lossforge.schemas.pages import ErrorInfo
-from lossforge.scratch import scratch
 from lossforge.store import Store
 from lossforge.store.leases import LeaseLost, Outcome
-from lossforge_workers.assignment import Assignment
+from lossforge_workers.runner.assignment import Assignment
 from lossforge_workers.runner.child import Child, Failure, Message, as_failure
 
 _LOOK_SECONDS = 0.1

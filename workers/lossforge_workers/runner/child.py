@@ -15,16 +15,15 @@ from typing import Any
 
 import psutil
 
-from lossforge import logs
-from lossforge.errors import LossforgeError, Unavailable
-from lossforge.lifeline import stop_with_parent
-from lossforge.refusals import StorageFull, disk_is_full
+from lossforge.errors import LossforgeError, StorageFull, Unavailable, disk_is_full
+from lossforge.runtime import logs
+from lossforge.runtime.lifeline import stop_with_parent
 from lossforge.schemas.pages import ErrorInfo
 from lossforge.settings import Settings
 from lossforge.store.blobs import open_blobs
 from lossforge.store.leases import Outcome
-from lossforge_workers.assignment import Assignment
 from lossforge_workers.job_monitor import JobMonitor
+from lossforge_workers.runner.assignment import Assignment
 
 _BATCH_SECONDS = 0.2
 

@@ -12,7 +12,8 @@ signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _load() -> None:
-    from lossforge_workers import boosting, jobs, precompile
+    from lossforge_workers import boosting, jobs
+    from lossforge_workers.runner import precompile
 
     jobs.preload()
     boosting.derive_losses()

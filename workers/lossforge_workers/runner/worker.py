@@ -14,14 +14,14 @@ from types import FrameType
 
 import psutil
 
-from lossforge import logs
 from lossforge.errors import LossforgeError
 from lossforge.operations.upkeep import free_storage, repeat, sweep
-from lossforge.queue import open_queue
+from lossforge.runtime import logs
 from lossforge.schemas.jobs import Job
 from lossforge.settings import Settings
 from lossforge.store import Store
-from lossforge_workers import precompile
+from lossforge.store.queue import open_queue
+from lossforge_workers.runner import precompile
 from lossforge_workers.runner.attempt import Attempt
 from lossforge_workers.runner.child import Child, ready_child
 

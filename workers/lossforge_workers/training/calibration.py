@@ -3,11 +3,11 @@
 import numpy as np
 from scipy import optimize, special
 
-from lossforge.arrays import Floats
-from lossforge.links import Link
+from lossforge.bundle.links import Link
 from lossforge.losses import BoundLoss
 from lossforge.losses.derived_link import derived_link
-from lossforge.operations.planning import Labelled
+from lossforge.planning import Labelled
+from lossforge.runtime.arrays import Floats
 from lossforge_workers.evaluation.metrics import measure
 
 CROSS_FITS = 4

@@ -8,7 +8,7 @@ from typing import Any
 
 from lossforge.bundle import Forest
 from lossforge.features import Encoding
-from lossforge.operations.planning import Plan
+from lossforge.planning import Plan
 from lossforge.schemas.models import Curves, ModelCard, Provenance
 from lossforge.schemas.specs import TrainSpec
 from lossforge_workers.boosting import XGBOOST_VERSION, History

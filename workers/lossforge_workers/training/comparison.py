@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from lossforge.arrays import Floats
 from lossforge.losses import bind
 from lossforge.losses.derived_link import best_margins
-from lossforge.operations.planning import Plan
+from lossforge.planning import Plan
+from lossforge.runtime.arrays import Floats
 from lossforge.schemas.losses import Objective
 from lossforge_workers.evaluation.scored import Scored
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lossforge.operations.planning import Plan
+from lossforge.planning import Plan
 from lossforge.schemas.models import Metrics
 from lossforge.schemas.specs import Booster
 from lossforge_workers.monitor import Monitor

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from lossforge.arrays import Array, Floats, Indices, Singles
 from lossforge.bundle import Forest
 from lossforge.errors import InvalidInput
 from lossforge.features import DATE_PARTS, Column, Encoding, Input, column_of
-from lossforge.operations.planning import Plan
+from lossforge.planning import Plan
+from lossforge.runtime.arrays import Array, Floats, Indices, Singles
+from lossforge.runtime.threads import map_ahead
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Scorer
 from lossforge.tables import Notes
-from lossforge.tables.threads import map_ahead
 from lossforge_workers.boosting import Rows
 from lossforge_workers.training.design import Design, load_base
 from lossforge_workers.training.levels import fit_lookups, share_out

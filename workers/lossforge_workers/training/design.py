@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from lossforge.arrays import Array, Indices, Singles, stacked
 from lossforge.features import Encoder, Encoding
+from lossforge.runtime.arrays import Array, Indices, Singles, stacked
 from lossforge.schemas.tables import Field
 from lossforge.tables import Notes, StoredTable
 from lossforge_workers.training.levels import PARTS

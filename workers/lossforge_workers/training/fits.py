@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices, Singles, evenly
 from lossforge.bundle import Forest
 from lossforge.losses import BoundLoss
-from lossforge.operations.planning import Fold, Plan
+from lossforge.planning import Fold, Plan
+from lossforge.runtime.arrays import Floats, Indices, Singles, evenly
 from lossforge.schemas.specs import Booster
 from lossforge_workers.boosting import Boosted, Objective, Problem, Trainer, Watch
 from lossforge_workers.monitor import Monitor

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import optimize
 
-from lossforge.arrays import Floats
+from lossforge.runtime.arrays import Floats
 from lossforge_workers.boosting import Objective, Problem
 
 # Under a log or logit link, no data can support a margin further than this from the first guess.

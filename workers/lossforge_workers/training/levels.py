@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lossforge.arrays import Array, Indices, Singles
+from lossforge.runtime.arrays import Array, Indices, Singles
 
 PARTS = 5
 FEW_LEVELS = 16

@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lossforge.arrays import Floats, Indices, at_random, row_numbers
 from lossforge.bundle import Bundle, Forest
-from lossforge.links import Link
-from lossforge.operations.planning import Fold, Plan
-from lossforge.operations.planning.splits import FEWEST_ROWS_TO_SPLIT, make_folds
+from lossforge.bundle.links import Link
+from lossforge.planning import Fold, Plan
+from lossforge.planning.splits import FEWEST_ROWS_TO_SPLIT, make_folds
+from lossforge.runtime.arrays import Floats, Indices, at_random, row_numbers
 from lossforge.schemas.specs import Booster, Validation
 from lossforge_workers.evaluation.metrics import RANKING
 from lossforge_workers.evaluation.scored import Scored

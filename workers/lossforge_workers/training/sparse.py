@@ -3,10 +3,10 @@
 import numpy as np
 from scipy import sparse
 
-from lossforge.arrays import Array, Floats, Indices
 from lossforge.bundle import Forest
 from lossforge.features import Column, Encoding, Input
-from lossforge.operations.planning import Plan
+from lossforge.planning import Plan
+from lossforge.runtime.arrays import Array, Floats, Indices
 from lossforge.scoring import Scorer
 from lossforge.tables import StoredTable
 from lossforge_workers.boosting import Rows

@@ -6,7 +6,7 @@ import tempfile
 
 import numpy as np
 
-from lossforge.arrays import Singles
+from lossforge.runtime.arrays import Singles
 
 SPILL_FROM_CELLS = 2**24
 

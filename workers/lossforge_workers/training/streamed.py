@@ -9,8 +9,8 @@ from typing import Self
 
 import numpy as np
 
-from lossforge.arrays import Indices, Singles
 from lossforge.features import Encoding
+from lossforge.runtime.arrays import Indices, Singles
 from lossforge.settings import Settings
 from lossforge.store.blobs import open_blobs
 from lossforge.tables import Notes, StoredTable

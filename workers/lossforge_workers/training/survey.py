@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from lossforge.arrays import Floats, Indices, Singles, evenly
 from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input, column_cells, count_levels, level_codes
+from lossforge.runtime.arrays import Floats, Indices, Singles, evenly
 from lossforge.schemas.tables import Field
 from lossforge_workers.training.levels import signal
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from lossforge.arrays import Floats
 from lossforge.bundle import Bundle
-from lossforge.links import Link
+from lossforge.bundle.links import Link
 from lossforge.losses import BoundLoss
-from lossforge.operations.planning import Labelled, check_labelled
+from lossforge.planning import Labelled, check_labelled
+from lossforge.runtime.arrays import Floats
 from lossforge.scoring import Predictor
 from lossforge.tables import Notes, StoredTable
 from lossforge_workers.evaluation.scored import Scored

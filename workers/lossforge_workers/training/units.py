@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lossforge.arrays import Floats
 from lossforge.bundle import Forest
 from lossforge.losses import BoundLoss
 from lossforge.losses.symmetry import common_factors, ignores_shift, ignores_unit
-from lossforge.operations.planning import Labelled
+from lossforge.planning import Labelled
+from lossforge.runtime.arrays import Floats
 from lossforge_workers.boosting import Problem
 
 

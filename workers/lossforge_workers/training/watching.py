@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lossforge.arrays import Floats, Singles
-from lossforge.links import Link
+from lossforge.bundle.links import Link
 from lossforge.losses import BoundLoss
-from lossforge.operations.planning import Labelled
+from lossforge.planning import Labelled
+from lossforge.runtime.arrays import Floats, Singles
 from lossforge.schemas.models import Metrics
 from lossforge_workers.evaluation.metrics import central, finite, measure, weighted_mean
 

@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field
 from lossforge.api.parts import Parts
 from lossforge.api.routing import READ, Service
 from lossforge.errors import LossforgeError, Unavailable
+from lossforge.runtime.scratch import scratch
 from lossforge.schemas.jobs import JobState
-from lossforge.scratch import scratch
 from lossforge.store import Store
 from lossforge.web.metrics import exposition
 

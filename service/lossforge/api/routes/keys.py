@@ -3,8 +3,8 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import Response
 
-from lossforge import logs
 from lossforge.api.routing import ADMIN, Cursor, Limit, Service, resource
+from lossforge.runtime import logs
 from lossforge.schemas.keys import Key, KeySpec, NewKey
 from lossforge.schemas.pages import Page
 

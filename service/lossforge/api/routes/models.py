@@ -3,10 +3,10 @@ from typing import Annotated
 from anyio import to_thread
 from fastapi import Path, Query, Request
 
-from lossforge import logs
 from lossforge.api.routing import ADMIN, FILE_BODY, READ, TRAIN, Cursor, Limit, Service, resource
 from lossforge.operations.models import import_bundle, load_bundle
 from lossforge.operations.upkeep import free_storage
+from lossforge.runtime import logs
 from lossforge.schemas.base import NAME_PATTERN
 from lossforge.schemas.keys import Key
 from lossforge.schemas.pages import Page

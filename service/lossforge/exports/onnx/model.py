@@ -7,11 +7,11 @@ import numpy as np
 from onnx import helper
 
 from lossforge.bundle import Bundle
+from lossforge.bundle.links import EXP_LIMIT, LOGIT_LIMIT, Link
 from lossforge.errors import InvalidInput
 from lossforge.exports.onnx.columns import add_matrix, add_numbers
 from lossforge.exports.onnx.graph import DOUBLE, INT64, IR_VERSION, OPSETS, STRING, Graph
 from lossforge.exports.onnx.trees import add_forest
-from lossforge.links import EXP_LIMIT, LOGIT_LIMIT, Link
 
 # An ONNX file holds 2 GB.
 MAX_NODES = 30_000_000

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from lossforge.arrays import Array
 from lossforge.bundle import Forest
 from lossforge.exports.onnx.graph import DOUBLE, ML, Graph
+from lossforge.runtime.arrays import Array
 
 ROUNDS_AT_ONCE = 64
 

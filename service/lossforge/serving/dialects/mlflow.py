@@ -9,8 +9,8 @@ import numpy as np
 from fastapi import APIRouter, Request, Response, params
 from fastapi.responses import PlainTextResponse
 
-from lossforge.arrays import Array, Floats
 from lossforge.errors import InvalidInput
+from lossforge.runtime.arrays import Array, Floats
 from lossforge.serving import native
 from lossforge.serving.call import Call, Reply
 from lossforge.serving.errors import errors_as, route_answering

@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 import msgspec
 
-from lossforge.arrays import Array, Floats
 from lossforge.errors import InvalidInput, suggest
+from lossforge.runtime.arrays import Array, Floats
 from lossforge.serving.call import Call, Reply
 from lossforge.serving.native import encode
 from lossforge.serving.v2.tensors import Tensor, read_tensors, write_tensor

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from lossforge.arrays import Array
 from lossforge.errors import InvalidInput
+from lossforge.runtime.arrays import Array
 from lossforge.serving.plain import NotPlain, numbers_of
 
 DTYPES = {

@@ -7,8 +7,8 @@ from itertools import chain
 from typing import Any
 
 from lossforge.errors import InvalidInput
-from lossforge.limits import Limits
 from lossforge.schemas.tables import Detected, ReadOptions
+from lossforge.settings import Limits
 from lossforge.tables.damage import refusing_damage
 from lossforge.tables.formats.json_values import JsonValues
 from lossforge.tables.formats.objects import ColumnsReader, RecordsReader

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from lossforge.errors import InvalidInput, TooLarge
-from lossforge.limits import Limits
+from lossforge.settings import Limits
 from lossforge.tables.formats.cells import too_deep
 from lossforge.tables.formats.reader import repeated_header
 from lossforge.tables.formats.text import Text

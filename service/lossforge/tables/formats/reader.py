@@ -8,8 +8,8 @@ from functools import cached_property
 import polars as pl
 
 from lossforge.errors import InvalidInput, TooLarge
-from lossforge.limits import Limits
 from lossforge.schemas.tables import Detected, Field, ReadOptions
+from lossforge.settings import Limits
 from lossforge.tables.notes import shown
 from lossforge.tables.words import PADDING, name_key
 

@@ -9,8 +9,8 @@ from typing import IO, Any
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from lossforge.errors import InvalidInput, TooLarge, suggest
-from lossforge.limits import Limits
 from lossforge.schemas.tables import Detected
+from lossforge.settings import Limits
 from lossforge.tables.formats.layout import SAMPLE_ROWS, best_header
 from lossforge.tables.formats.reader import Reader, Request
 from lossforge.tables.formats.sheet import SheetReader, as_texts

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from lossforge.arrays import Floats
-from lossforge.jit import compiled
+from lossforge.runtime.arrays import Floats
+from lossforge.runtime.jit import compiled
 
 # Past these, a probability would round to 1 and an exponential would overflow.
 LOGIT_LIMIT = 36.0

@@ -9,13 +9,13 @@ from importlib.metadata import version
 from pathlib import Path
 
 import lossforge
-from lossforge.kernel_cache import kernel_directory
-from lossforge.lifeline import signal_after
+from lossforge.runtime.kernel_cache import kernel_directory
+from lossforge.runtime.lifeline import signal_after
 
 
 def _marker() -> Path:
     """Named by all that would make numba compile again."""
-    sources = [*Path(lossforge.__file__).parent.glob("losses/*.py"), *Path(__file__).parent.glob("boosting/*.py")]
+    sources = [*Path(lossforge.__file__).parent.glob("losses/*.py"), *Path(__file__).parents[1].glob("boosting/*.py")]
     state = sys.version, version("numba"), [(path, path.stat().st_mtime) for path in sorted(sources)]
     return kernel_directory() / f"compiled-{hashlib.sha256(repr(state).encode()).hexdigest()[:16]}"
 

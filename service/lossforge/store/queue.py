@@ -7,8 +7,8 @@ pick-up prompt: if Redis is away or comes back empty, jobs start up to a second 
 import logging
 import time
 
-from lossforge import logs
 from lossforge.errors import InvalidInput
+from lossforge.runtime import logs
 from lossforge.settings import Settings
 
 LIST = "lossforge:jobs"

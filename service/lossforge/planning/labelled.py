@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 from pydantic import ValidationError
 
-from lossforge.arrays import Array, Floats, Indices, row_numbers
 from lossforge.errors import InvalidInput
 from lossforge.features import column_of, level_codes
 from lossforge.losses import BoundLoss, bind
-from lossforge.operations.planning.classes import find_classes
+from lossforge.planning.classes import find_classes
+from lossforge.runtime.arrays import Array, Floats, Indices, row_numbers
 from lossforge.schemas.models import ModelCard
 from lossforge.schemas.specs import TrainSpec
 from lossforge.schemas.tables import Field

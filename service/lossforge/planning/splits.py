@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lossforge.arrays import Array, Floats, Indices
 from lossforge.errors import InvalidInput
 from lossforge.features import column_cells, column_of, count_levels, level_codes
-from lossforge.operations.planning.labelled import Labelled
+from lossforge.planning.labelled import Labelled
+from lossforge.runtime.arrays import Array, Floats, Indices
 from lossforge.schemas.specs import Validation
 from lossforge.tables import StoredTable
 

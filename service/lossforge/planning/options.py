@@ -5,7 +5,7 @@ from pydantic import ValidationError
 
 from lossforge.errors import InvalidInput, suggest
 from lossforge.losses import BoundLoss, bind
-from lossforge.operations.planning.labelled import Labelled
+from lossforge.planning.labelled import Labelled
 from lossforge.schemas.metrics import METRICS
 from lossforge.schemas.specs import Booster, TrainSpec, Tune
 

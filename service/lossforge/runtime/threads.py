@@ -1,3 +1,5 @@
+"""Working ahead on other threads, in bounded memory."""
+
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor

@@ -7,10 +7,10 @@ import numpy as np
 from lossforge.errors import InvalidInput
 from lossforge.losses import BoundLoss, bind
 from lossforge.losses.checks import check_trainable
-from lossforge.operations.planning.columns import find_features, find_monotone, find_roles
-from lossforge.operations.planning.labelled import Labelled, Roles, optional_field, read_labelled, require_columns
-from lossforge.operations.planning.options import check_options, check_sizes
-from lossforge.operations.planning.splits import Fold, make_folds, resolve_validation
+from lossforge.planning.columns import find_features, find_monotone, find_roles
+from lossforge.planning.labelled import Labelled, Roles, optional_field, read_labelled, require_columns
+from lossforge.planning.options import check_options, check_sizes
+from lossforge.planning.splits import Fold, make_folds, resolve_validation
 from lossforge.schemas.base import Task
 from lossforge.schemas.specs import TrainSpec
 from lossforge.schemas.tables import ColumnType

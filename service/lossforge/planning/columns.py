@@ -2,7 +2,7 @@
 
 from lossforge.errors import InvalidInput
 from lossforge.losses import BoundLoss
-from lossforge.operations.planning.labelled import Roles
+from lossforge.planning.labelled import Roles
 from lossforge.schemas.specs import TrainSpec
 from lossforge.schemas.tables import ColumnType, Field
 from lossforge.tables import StoredTable

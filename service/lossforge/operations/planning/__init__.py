@@ -1,7 +1,0 @@
-"""A spec checked against its data. The API runs this before it queues a job, and the worker starts from it."""
-
-from lossforge.operations.planning.labelled import Labelled, check_labelled
-from lossforge.operations.planning.plan import Plan, plan_training
-from lossforge.operations.planning.splits import Fold
-
-__all__ = ["Fold", "Labelled", "Plan", "check_labelled", "plan_training"]
