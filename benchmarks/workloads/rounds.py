@@ -10,7 +10,7 @@ from lossforge.losses import BUILT_IN, bind
 from lossforge.losses.kernel import Kernel
 from lossforge.runtime.cpu import usable_cpus
 from lossforge.schemas.losses import Objective
-from lossforge_workers.monitor import Monitor
+from lossforge_workers.progress import Progress
 from tests.support.training import fit, store
 
 ROWS, ROUNDS = 1_000_000, 100
@@ -18,11 +18,10 @@ BUILT_IN_OBJECTIVES = {"logit": "binary:logistic", "identity": "reg:squarederror
 FORMULA = {"formula": "where(y > z, k, 1) * abs(y - z)**1.5", "task": "regression", "params": {"k": 4}}
 
 
-class Alternating(Monitor):
+class Alternating(Progress):
     def __init__(self, matrix, objective):
-        super().__init__(usable_cpus())
         self.matrix, self.theirs, self.ours, self.since = matrix, [], [], None
-        self.booster = xgboost.Booster(BOOSTER | {"objective": objective, "nthread": self.threads}, [matrix])
+        self.booster = xgboost.Booster(BOOSTER | {"objective": objective, "nthread": usable_cpus()}, [matrix])
 
     def round(self, stage, number, total, metrics):
         ended = time.perf_counter()
@@ -62,15 +61,18 @@ def run(bench):
     for name, objective in (losses | {"a formula": FORMULA}).items():
         link = bind(Objective(**objective)).definition.link
         theirs.set_label(labels[link])
-        monitor, ignored = Alternating(theirs, BUILT_IN_OBJECTIVES[link]), [other for other in labels if other != link]
+        progress, ignored = Alternating(theirs, BUILT_IN_OBJECTIVES[link]), [other for other in labels if other != link]
         booster = BOOSTER | {"rounds": ROUNDS}
         fit(
             table,
             objective,
-            monitor=monitor,
+            progress=progress,
+            threads=usable_cpus(),
             target=link,
             columns={"ignore": ignored},
             validation=None,
             booster=booster,
         )
-        report(f"A round of {name}", BUILT_IN_OBJECTIVES[link], monitor.theirs, monitor.ours, 1.05, "ms", faster=False)
+        report(
+            f"A round of {name}", BUILT_IN_OBJECTIVES[link], progress.theirs, progress.ours, 1.05, "ms", faster=False
+        )

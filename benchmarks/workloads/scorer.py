@@ -8,7 +8,7 @@ import xgboost
 
 from benchmarks.common import made_up, peer, report, seconds
 from lossforge.scoring import Scorer, scan
-from lossforge_workers.boosting import forest_from_booster
+from lossforge_workers.backends.cpu.forests import forest_from_booster
 
 ROWS = 100_000
 SHAPES = {

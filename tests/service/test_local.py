@@ -63,6 +63,6 @@ def test_warnings_and_refusals_reach_the_caller(model):
 def test_pandas_bands_score_as_their_text_does(tmp_path):
     bands = pd.cut(pd.Series(np.arange(200) % 20 + 1), [0, 5, 20])
     y = 10.0 * bands.cat.codes.to_numpy()
-    (tmp_path / "model").write_bytes(fit({"band": bands.astype(str).tolist(), "y": y}, "squared").bundle.to_bytes())
+    (tmp_path / "model").write_bytes(fit({"band": bands.astype(str).tolist(), "y": y}, "squared").to_bytes())
     scored = lossforge.load(tmp_path / "model").predict(pd.DataFrame({"band": bands}))
     np.testing.assert_allclose(scored["prediction"], y, atol=0.1)

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from lossforge.bundle import NODE, Bundle, Forest
-from lossforge.bundle.links import Link
+from lossforge.bundle.links import Calibration
 from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input
 from lossforge.schemas.models import ModelCard, Provenance
 from lossforge.schemas.tables import Field
@@ -13,27 +13,27 @@ from lossforge.settings import Limits
 from lossforge.tables import Notes, scan_frame
 
 REGIONS = ["North", "south", "Île d'Yeu", "a.b*(c)", "007"]
+ADDED = {"exposure": Field(name="years", type="numeric"), "offset": Field(name="prior", type="numeric")}
+CLASSES = ["=low", "mid", "hög"]
+# The card's own fields, each output's link, and the calibration.
 TASKS = {
-    "regression": ({"task": "regression"}, Link(kind="identity"), 1),
-    "counts": (
-        {
-            "task": "regression",
-            "exposure": Field(name="years", type="numeric"),
-            "offset": Field(name="prior", type="numeric"),
-        },
-        Link(kind="exp"),
-        1,
+    "regression": ({"task": "regression"}, {"y": "identity"}, {}),
+    "counts": ({"task": "regression", **ADDED}, {"y": "exp"}, {}),
+    "quantiles": (
+        {"task": "regression", "quantiles": [0.1, 0.5, 0.9]},
+        dict.fromkeys(["0.1", "0.5", "0.9"], "sorted"),
+        {},
     ),
-    "quantiles": ({"task": "regression", "quantiles": [0.1, 0.5, 0.9]}, Link(kind="sorted"), 3),
+    "spread": ({"task": "regression"}, {"mean": "identity", "sd": "exp"}, {}),
     "binary": (
         {"task": "binary", "classes": ["No", "Yes"], "positive": "Yes"},
-        Link(kind="sigmoid", start=-1.0, step=0.5, logits=(-3.0, -1.0, -0.5, 0.7, 0.9)),
-        1,
+        {"Yes": "sigmoid"},
+        {"start": -1.0, "step": 0.5, "logits": (-3.0, -1.0, -0.5, 0.7, 0.9)},
     ),
     "multiclass": (
-        {"task": "multiclass", "classes": ["=low", "mid", "hög"]},
-        Link(kind="softmax", scale=0.8, bias=(0.1, -0.2, 0.3)),
-        3,
+        {"task": "multiclass", "classes": CLASSES},
+        dict.fromkeys(CLASSES, "softmax"),
+        {"scale": 0.8, "bias": (0.1, -0.2, 0.3)},
     ),
 }
 
@@ -100,16 +100,18 @@ def make_bundle(task="regression", columns=("age", "Stamp", "owner", "region", "
     fields = [source.field for source in encoding.inputs]
     encoder, cells = Encoder(encoding), np.empty((len(fields), 200))
     encoder.fill_cells(scan_frame(sample_frame(), fields, (), Limits(), Notes()).frame, cells, Notes())
-    described, link, outputs = TASKS[task]
+    described, links, calibration = TASKS[task]
     full_card = ModelCard(
         target=Field(name="y", type="numeric"),
+        outputs=[{"name": name, "link": link} for name, link in links.items()],
         features=fields,
         rounds=forest.get("rounds", 20),
         spec={"model": task},
         provenance=Provenance(data_sha256="", seed=0, libraries={}, trained_by="tests", trained_at=""),
         **described | (card or {}),
     )
-    bundle = Bundle(full_card, encoding, link, random_forest(encoder.matrix(cells), outputs, **forest))
+    trees = random_forest(encoder.matrix(cells), len(links), **forest)
+    bundle = Bundle(full_card, encoding, Calibration(**calibration), trees)
     return Bundle.from_bytes(bundle.to_bytes())
 
 

@@ -3,17 +3,22 @@
 import numpy as np
 from scipy.special import expit, softmax
 
-from lossforge_workers.evaluation.outcomes import Outcomes
-from lossforge_workers.evaluation.scored import Scored
+from lossforge.tasks import Outcomes
+from lossforge.tasks.number import Number, Rate
+from lossforge.tasks.quantiles import Quantiles
+from lossforge.tasks.several_classes import SeveralClasses
+from lossforge.tasks.two_classes import TwoClasses
+
+TASKS = {"regression": Number(), "rate": Rate(), "binary": TwoClasses(), "multiclass": SeveralClasses()}
 
 
-def outcomes(task, label, prediction, weight=None, exposure=None, quantiles=None, loss=None, table=None, **settings):
+def outcomes(task, label, prediction, weight=None, exposure=None, quantiles=(), **more):
     label = np.asarray(label, float)
     prediction = np.asarray(prediction, float).reshape(len(label), -1)
     margin = prediction - 0.5 if task == "binary" else prediction
+    task = Quantiles(quantiles) if quantiles else TASKS[task]
     rows = np.arange(len(label))
-    scored = Scored("made-up rows", table, rows, label, weight, exposure, margin, prediction, loss, quantiles)
-    return Outcomes(scored, task, **settings)
+    return Outcomes(task, label, margin, prediction, weight, exposure, levels=quantiles, rows=rows, **more)
 
 
 def two_classes(rows=600, seed=0, weighted=True, **settings):
@@ -35,4 +40,4 @@ def counts(rows=600, seed=0, power=1.0):
     random = np.random.default_rng(seed)
     rate, exposure = random.gamma(3, 0.3, rows), random.uniform(0.1, 1, rows)
     label = random.poisson(rate * exposure) + (power == 2)
-    return outcomes("regression", label, rate * exposure, random.gamma(2, 1, rows), exposure, power=power)
+    return outcomes("rate", label, rate * exposure, random.gamma(2, 1, rows), exposure, power=power)

@@ -11,7 +11,8 @@ from lossforge.schemas.specs import TrainSpec
 from lossforge.scoring import Predictor
 from lossforge.settings import Limits
 from lossforge.tables import Notes, Source, StoredTable, ingest
-from lossforge_workers.monitor import Monitor
+from lossforge_workers.backends.cpu import CpuBackend
+from lossforge_workers.progress import Progress
 from lossforge_workers.training import train
 
 _scratch = tempfile.TemporaryDirectory(prefix="lossforge-tables-")
@@ -38,12 +39,18 @@ def plan(data, loss, params=None, held=None, **spec):
     return plan_training(spec, store(data), None if held is None else store(held))
 
 
-def fit(data, loss, params=None, monitor=None, **spec):
-    return train(plan(data, loss, params, **spec), monitor or Monitor(), "tests")
+def fit(data, loss, params=None, progress=None, threads=1, **spec):
+    return train(plan(data, loss, params, **spec), CpuBackend(threads), progress or Progress(), "tests")
 
 
-def predict(trained, data, output="prediction"):
-    predictor = Predictor(getattr(trained, "bundle", trained))
+def fit_again(bundle, data, **options):
+    """From the resolved spec."""
+    spec = dict(bundle.card.spec)
+    return fit(data, spec.pop("objective"), **spec, **options)
+
+
+def predict(bundle, data, output="prediction"):
+    predictor = Predictor(bundle)
     margins = predictor.margins(predictor.cells(store(data).read(predictor.fields), Notes()))
     values = margins if output == "margin" else predictor.predictions(margins)
     return values[:, 0] if values.shape[1] == 1 else values

@@ -27,7 +27,7 @@ def main() -> None:
     if arguments.stop_with_stdin:  # `lossforge serve` holds the other end, which closes however that process ends.
         signal_after(lambda: os.read(0, 1), signal.SIGINT)
 
-    from lossforge_workers.runner import Worker, alive_on_this_host
+    from lossforge_workers.runner.worker import Worker, alive_on_this_host
 
     try:
         settings = read_settings()

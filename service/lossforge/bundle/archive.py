@@ -9,7 +9,6 @@ import zlib
 
 from lossforge.errors import InvalidInput
 
-FORMAT = 1
 INDEX = "index.json"
 MAX_UNPACKED_BYTES = 2**31
 # Real parts shrink far less than this, so a file that does is a decompression bomb.
@@ -23,8 +22,8 @@ class DamagedBundle(InvalidInput):
         super().__init__(f"This is not a whole Lossforge bundle: {cause}. Export the model again.")
 
 
-def pack(parts: dict[str, bytes]) -> bytes:
-    index = {"format": FORMAT, "sha256": {name: hashlib.sha256(data).hexdigest() for name, data in parts.items()}}
+def pack(format: int, parts: dict[str, bytes]) -> bytes:
+    index = {"format": format, "sha256": {name: hashlib.sha256(data).hexdigest() for name, data in parts.items()}}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in {INDEX: json.dumps(index).encode(), **parts}.items():
@@ -33,15 +32,15 @@ def pack(parts: dict[str, bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def unpack(data: bytes, names: tuple[str, ...]) -> dict[str, bytes]:
+def unpack(data: bytes, names: tuple[str, ...]) -> tuple[object, dict[str, bytes]]:
+    """The format, and the parts."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             size = sum(entry.file_size for entry in archive.infolist())
             if size > min(MAX_UNPACKED_BYTES, MAX_EXPANSION * len(data) + 2**26):
                 raise DamagedBundle(f"it would unpack to {size:,} bytes")
             index = json.loads(_read(archive, INDEX))
-            if index["format"] != FORMAT:
-                raise InvalidInput(f"This bundle has format {index['format']!r}, not {FORMAT}. Upgrade Lossforge.")
+            format = index["format"]
             parts = {name: _read(archive, name) for name in names}
         for name, part in parts.items():
             if hashlib.sha256(part).hexdigest() != index["sha256"][name]:
@@ -58,7 +57,7 @@ def unpack(data: bytes, names: tuple[str, ...]) -> dict[str, bytes]:
         ValueError,
     ) as error:
         raise DamagedBundle(error) from error
-    return parts
+    return format, parts
 
 
 def _read(archive: zipfile.ZipFile, name: str) -> bytes:

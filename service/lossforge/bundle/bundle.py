@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -9,19 +10,19 @@ from pydantic import ValidationError
 
 from lossforge.bundle.archive import DamagedBundle, pack, unpack
 from lossforge.bundle.forest import NODE, Forest
-from lossforge.bundle.links import Link
+from lossforge.bundle.links import Calibration, Link
+from lossforge.bundle.upgrades import FORMAT, upgrade
 from lossforge.features import DATE_PARTS, Encoding
 from lossforge.schemas.base import Strict
 from lossforge.schemas.models import ModelCard
 
 LEVELS_SHOWN = 64
-LINKS_BY_TASK = {"regression": ("identity", "exp", "sorted"), "binary": ("sigmoid",), "multiclass": ("softmax",)}
 
 
 class Manifest(Strict):
     card: ModelCard
     encoding: Encoding
-    link: Link
+    calibration: Calibration
     base: list[float]
 
 
@@ -29,34 +30,41 @@ class Manifest(Strict):
 class Bundle:
     card: ModelCard
     encoding: Encoding
-    link: Link
+    calibration: Calibration
     forest: Forest
     report: dict[str, Any] = field(default_factory=dict)
 
+    @cached_property
+    def link(self) -> Link:
+        return Link(tuple(output.link for output in self.card.outputs), self.calibration)
+
     def to_bytes(self) -> bytes:
-        manifest = Manifest(card=self.card, encoding=self.encoding, link=self.link, base=self.forest.base.tolist())
+        base = self.forest.base.tolist()
+        manifest = Manifest(card=self.card, encoding=self.encoding, calibration=self.calibration, base=base)
         return pack(
+            FORMAT,
             {
                 "manifest.json": manifest.model_dump_json().encode(),
                 "report.json": json.dumps(self.report, allow_nan=False).encode(),
                 "nodes.bin": self.forest.nodes.tobytes(),
                 "roots.bin": self.forest.roots.astype("<i4").tobytes(),
-            }
+            },
         )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        parts = unpack(data, ("manifest.json", "report.json", "nodes.bin", "roots.bin"))
+        format, parts = unpack(data, ("manifest.json", "report.json", "nodes.bin", "roots.bin"))
         try:
-            manifest = Manifest.model_validate_json(parts["manifest.json"])
+            manifest = Manifest.model_validate(upgrade(json.loads(parts["manifest.json"]), format))
             nodes, roots = np.frombuffer(parts["nodes.bin"], NODE), np.frombuffer(parts["roots.bin"], "<i4")
             forest = Forest(nodes, roots, np.array(manifest.base, np.float64))
-            bundle = cls(manifest.card, manifest.encoding, manifest.link, forest, json.loads(parts["report.json"]))
+            report = json.loads(parts["report.json"])
+            bundle = cls(manifest.card, manifest.encoding, manifest.calibration, forest, report)
             bundle._check()
         except ValidationError as error:
             first = error.errors()[0]
             raise DamagedBundle(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
-        except (ValueError, RecursionError) as error:
+        except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
             raise DamagedBundle(error) from error
         return bundle
 
@@ -71,14 +79,12 @@ class Bundle:
         names = [part.name for part in (*card.features, *added)]
         if not names or len(set(names)) < len(names) or any(part.type != "numeric" for part in added):
             raise ValueError("the columns needed at scoring are none, repeated or of the wrong type")
-        classes = len(card.classes or ())
-        fits = {
-            "regression": not classes and outputs == len(card.quantiles or [0]),
-            "binary": classes == 2 and outputs == 1,
-            "multiclass": classes == outputs > 1 and len(self.link.bias) in (0, outputs),
-        }
-        if not fits[card.task] or self.link.kind not in LINKS_BY_TASK[card.task]:
-            raise ValueError("the task, classes, link and outputs disagree")
+        self.link.check()
+        classes = {"sigmoid": 2, "softmax": outputs}.get(str(self.link.kind), 0)
+        if len(card.classes or ()) != classes or classes == 1 or len(card.outputs) != outputs:
+            raise ValueError("the classes, outputs and trees disagree")
+        if len({output.name for output in card.outputs}) < outputs or len(card.quantiles or card.outputs) != outputs:
+            raise ValueError("the outputs are repeated, or are not the quantiles")
 
     def trees(self) -> list[dict[str, Any]]:
         """The forest as nested nodes, under the user's column names."""

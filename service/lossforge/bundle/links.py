@@ -1,57 +1,87 @@
-"""Margins to predictions. A link is data, so a trained model does not depend on the loss that made it."""
+"""Margins to predictions and labels. A link is data, so a trained model does not depend on the loss that made it."""
 
 import math
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from lossforge.runtime.arrays import Floats
+from lossforge.runtime.arrays import Floats, Indices
 from lossforge.runtime.jit import compiled
+from lossforge.schemas.models import LinkKind
 
 # Past these, a probability would round to 1 and an exponential would overflow.
 LOGIT_LIMIT = 36.0
 EXP_LIMIT = 700.0
 
 
-class Link(BaseModel):
-    """
-    - `identity`, `exp`: as named.
-    - `sorted`: each row's margins in rising order, so that quantiles never cross.
-    - `sigmoid`: of the broken line through (start + i * step, logits[i]), continued straight at both ends.
-    - `softmax`: of scale * margin + bias.
-    """
+class Calibration(BaseModel):
+    """The numbers that shape `sigmoid` and `softmax`. The defaults change nothing."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
-    kind: Literal["identity", "exp", "sorted", "sigmoid", "softmax"]
     start: float = 0.0
     step: float = Field(1.0, ge=1e-9)
     logits: tuple[float, ...] = Field((0.0, 1.0), min_length=2)
     scale: float = Field(1.0, gt=0, le=1e6)
     bias: tuple[float, ...] = ()
 
+
+@dataclass(frozen=True)
+class Link:
+    """Each output's kind of link.
+
+    - `identity`, `exp`: as named. Only these two may differ between a model's outputs.
+    - `sorted`: each row's margins in rising order, so that quantiles never cross.
+    - `sigmoid`: of the broken line through (start + i * step, logits[i]), continued straight at both ends.
+    - `softmax`: of scale * margin + bias.
+    """
+
+    kinds: tuple[LinkKind, ...]
+    calibration: Calibration = field(default_factory=Calibration)
+
+    @cached_property
+    def kind(self) -> LinkKind | None:
+        """The one that all outputs share, if they do."""
+        return self.kinds[0] if len(set(self.kinds)) == 1 else None
+
     @cached_property
     def _logits(self) -> Floats:
-        return np.array(self.logits)
+        return np.array(self.calibration.logits)
+
+    def check(self) -> None:
+        outputs = len(self.kinds)
+        if self.kind is None and not set(self.kinds) <= {"identity", "exp"}:
+            raise ValueError("the outputs' links cannot go together")
+        if (self.kind == "sigmoid" and outputs > 1) or len(self.calibration.bias) not in (0, outputs):
+            raise ValueError("the calibration does not fit the outputs")
 
     def apply(self, margins: Floats) -> Floats:
         """`margins` is [rows, outputs], and so is the result."""
+        calibration = self.calibration
         match self.kind:
             case "identity":
                 return margins
-            case "exp":
-                return np.exp(np.minimum(margins, EXP_LIMIT))
             case "sorted":
                 return np.sort(margins, axis=1)
             case "sigmoid":
-                return _sigmoid_of_line(margins.ravel(), self.start, self.step, self._logits)
+                return _sigmoid_of_line(margins.ravel(), calibration.start, calibration.step, self._logits)
             case "softmax":
-                shifted = self.scale * margins + (self.bias or 0.0)
+                shifted = calibration.scale * margins + (calibration.bias or 0.0)
                 odds: Floats = np.exp(np.maximum(shifted - shifted.max(axis=1, keepdims=True), -EXP_LIMIT))
                 odds /= odds.sum(axis=1, keepdims=True)
                 return odds
+        raised = np.exp(np.minimum(margins, EXP_LIMIT))
+        return raised if self.kind else np.where(np.array(self.kinds) == "exp", raised, margins)
+
+
+def decide(margins: Floats, predictions: Floats, threshold: float | None) -> Indices:
+    """Each row's class. Without a threshold it is the loss's own decision, through which weights and costs act."""
+    if threshold is not None:
+        return (predictions[:, 0] >= threshold).view(np.int8)
+    decisions: Indices = (margins[:, 0] > 0).view(np.int8) if margins.shape[1] == 1 else margins.argmax(axis=1)
+    return decisions
 
 
 @compiled

@@ -88,6 +88,6 @@ def _recipe(bundle: Bundle) -> dict[str, Any]:
         "columns": columns,
         "exposure": card.exposure.name if card.exposure else None,
         "offset": card.offset.name if card.offset else None,
-        "link": bundle.link.model_dump(),
-        **card.model_dump(include={"task", "classes", "positive", "quantiles", "threshold"}),
+        "link": {"kind": bundle.link.kind or "by_output", **bundle.calibration.model_dump()},
+        **card.model_dump(include={"task", "outputs", "classes", "positive", "quantiles", "threshold"}),
     }

@@ -35,6 +35,11 @@ class BoundLoss:
         levels = [np.atleast_1d(np.asarray(self.params[name])).tolist() for name in self.named("levels")]
         return levels[0] if levels else None
 
+    @property
+    def class_weights(self) -> Floats:
+        (name,) = self.named("class_weights")
+        return np.asarray(self.params[name])
+
     def with_params(self, changes: Mapping[str, ParamValue]) -> Self:
         return replace(self, params={**self.params, **changes})
 

@@ -8,6 +8,9 @@ import numpy as np
 from lossforge.runtime.arrays import Array, Floats
 from lossforge.schemas.base import Task
 from lossforge.schemas.losses import LinkName, ParamInfo, ParamValue
+from lossforge.schemas.models import LinkKind
+
+INVERSES: dict[LinkName, LinkKind] = {"identity": "identity", "log": "exp", "logit": "sigmoid", "softmax": "softmax"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,11 @@ class Loss:
     # A tenth of the spread keeps the rounded part of a robust loss narrow, so that it acts like MAE.
     auto_width: Callable[[Floats], float] = lambda label: spread(label) / 10
     keeps_total: bool = False  # the predicted total on the training rows should equal the actual one
+
+    @property
+    def links(self) -> tuple[LinkKind, ...]:
+        """What turns each margin into a prediction."""
+        return (INVERSES[self.link],)
 
 
 def number(

@@ -10,13 +10,10 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import sympy
 
 from lossforge.losses import single
-from lossforge.losses import symbolic as fn
 from lossforge.losses.codegen import function_source
 from lossforge.losses.derivatives import Arguments, Formula
-from lossforge.losses.symbolic import Expr
 from lossforge.runtime import jit
 from lossforge.runtime.arrays import Singles
 from lossforge.runtime.kernel_cache import kernel_directory
@@ -68,8 +65,7 @@ class Kernel:
             for value in (arguments[name] for name in formula.arguments)
         ]
         by_row = tuple(bool(np.ndim(value)) for value in self._arguments)
-        twos = tuple(name for name in formula.arguments if not np.ndim(arguments[name]) and arguments[name] == 2)
-        self._run = _load(_source(formula, curvature, by_row, twos, scaled))
+        self._run = _load(_source(formula, curvature, by_row, scaled))
 
     def __call__(
         self,
@@ -90,11 +86,9 @@ class Kernel:
 
 
 @cache
-def _source(
-    formula: Formula, curvature: Curvature, by_row: tuple[bool, ...], twos: tuple[str, ...], scaled: bool
-) -> str:
+def _source(formula: Formula, curvature: Curvature, by_row: tuple[bool, ...], scaled: bool) -> str:
     arguments = ", ".join(f"a{i}[i]" if row else f"a{i}" for i, row in enumerate(by_row))
-    slopes = [_with_squares(slope, twos) for slope in (formula.unscaled if scaled else formula.derivatives)]
+    slopes = formula.unscaled if scaled else formula.derivatives
     return TEMPLATE.format(
         slopes=function_source("slopes", slopes, formula.arguments),
         kinds=", ".join("column" if row else "number" for row in by_row),
@@ -102,16 +96,6 @@ def _source(
         arguments=arguments,
         curvature=CURVATURES[curvature].format(arguments=arguments),
     )
-
-
-def _with_squares(expr: Expr, twos: tuple[str, ...]) -> Expr:
-    """A probability to the power of a parameter that is 2, as focal's usually is, needs no exp and no log."""
-
-    def exp(argument: Expr) -> Expr:
-        half = argument.xreplace(dict.fromkeys(map(sympy.Symbol, twos), 2)) / -2
-        return fn.sigmoid(-half.args[0]) ** 2 if isinstance(half, fn.softplus) else fn.exp(argument)
-
-    return expr.replace(fn.exp, exp) if twos else expr
 
 
 @cache

@@ -6,13 +6,13 @@ from lossforge.planning.labelled import Roles
 from lossforge.schemas.specs import TrainSpec
 from lossforge.schemas.tables import ColumnType, Field
 from lossforge.tables import StoredTable
+from lossforge.tasks import task_of_loss
 
 TYPES: tuple[ColumnType, ...] = ("numeric", "categorical", "date")
 
 
 def find_roles(spec: TrainSpec, table: StoredTable, loss: BoundLoss) -> Roles:
-    regression, link = loss.definition.task == "regression", loss.definition.link
-    target = table.field(spec.target, "numeric" if regression else "categorical", "target")
+    link, target = loss.definition.link, table.field(spec.target, task_of_loss(loss).target_type, "target")
     taken = {target.name: "the target"}
     found: list[Field | None] = []
     for role in ("weight", "exposure", "offset"):
@@ -70,12 +70,12 @@ def find_features(spec: TrainSpec, table: StoredTable, roles: Roles) -> dict[str
     return features
 
 
-def find_monotone(spec: TrainSpec, table: StoredTable, features: dict[str, ColumnType], task: str) -> dict[str, int]:
+def find_monotone(spec: TrainSpec, table: StoredTable, features: dict[str, ColumnType], link: str) -> dict[str, int]:
     monotone = {}
     for given, direction in spec.booster.monotone.items():
         param = f"booster.monotone.{given}"
         name = table.field(given, param=param).name
-        if task == "multiclass":
+        if link == "softmax":
             raise InvalidInput("A monotone constraint cannot hold with more than two classes.", param)
         if name not in features:
             raise InvalidInput(f"{name!r} is not a feature, so it cannot be constrained.", param)

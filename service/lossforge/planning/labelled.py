@@ -8,14 +8,14 @@ import polars as pl
 from pydantic import ValidationError
 
 from lossforge.errors import InvalidInput
-from lossforge.features import column_of, level_codes
+from lossforge.features import column_of
 from lossforge.losses import BoundLoss, bind
-from lossforge.planning.classes import find_classes
 from lossforge.runtime.arrays import Array, Floats, Indices, row_numbers
 from lossforge.schemas.models import ModelCard
 from lossforge.schemas.specs import TrainSpec
 from lossforge.schemas.tables import Field
 from lossforge.tables import StoredTable
+from lossforge.tasks import task_of_loss
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def read_labelled(
     warnings: list[str],
     classes: list[str] | None = None,
     positive: str | None = None,
-) -> tuple[Labelled, list[str] | None]:
+) -> tuple[Labelled, list[str]]:
     """The rows that count, and the classes: those given, or else the ones found."""
     reader = _Reader(table, table.read(roles.fields))
     name = roles.target.name
@@ -82,20 +82,15 @@ def read_labelled(
         warnings.append(f"Left out {dropped:,} rows whose weight is 0.")
         weight = weight[weight > 0]
 
-    target, definition = column_of(reader.frame, roles.target), loss.definition
-    if definition.task == "regression":
-        label = target.to_numpy()
-        expected = f"a label that the loss {definition.name} takes: {definition.domain.words}"
-        reader.require(name, ~definition.domain.outside(label, loss.params), expected, "target")
-    else:
-        classes = classes or find_classes(target, roles.target, definition.task, positive, warnings)
-        label = level_codes(target, roles.target, classes)
-        reader.require(name, ~np.isnan(label), f"one of the classes {', '.join(classes[:20])}", "target")
+    target, task = column_of(reader.frame, roles.target), task_of_loss(loss)
+    classes = classes or task.find_classes(target, roles.target, positive, warnings)
+    label, accepted, expected = task.labels(target, roles.target, loss, classes)
+    reader.require(name, accepted, expected, "target")
 
     smallest = float(np.finfo(np.float32).tiny)
     exposure = reader.numbers(roles.exposure, "an exposure above 0", "columns.exposure", at_least=smallest)
     offset = reader.numbers(roles.offset, "an offset", "columns.offset")
-    wanted, least = ("a number", -np.inf) if definition.name == "formula" else ("a cost of 0 or more", 0)
+    wanted, least = ("a number", -np.inf) if loss.definition.name == "formula" else ("a cost of 0 or more", 0)
     columns = {
         symbol: np.asarray(reader.numbers(field, wanted, "objective.params", least))
         for symbol, field in roles.loss_columns.items()
@@ -140,8 +135,8 @@ def require_columns(table: StoredTable, fields: list[Field], param: str) -> None
             table.field(field.name, param=param)  # raises, with the nearest name
 
 
-def check_labelled(card: ModelCard, table: StoredTable) -> tuple[Labelled, BoundLoss | None, list[str]]:
-    """A table as a model's test set: its rows; the model's loss, if the table has its columns; and warnings."""
+def check_labelled(card: ModelCard, table: StoredTable) -> tuple[Labelled, BoundLoss, list[str]]:
+    """A table as a model's test set: its rows, the model's loss, and warnings."""
     try:
         spec = TrainSpec.model_validate(card.spec)
     except ValidationError:
@@ -153,8 +148,7 @@ def check_labelled(card: ModelCard, table: StoredTable) -> tuple[Labelled, Bound
     found = {symbol: field for symbol, name in loss.column_names.items() if (field := optional_field(table, name))}
     roles = Roles(card.target, weight, card.exposure, card.offset, found)
     require_columns(table, [*roles.fields, *card.features], "dataset")
-    complete = len(found) == len(loss.column_names)
-    if not complete:
+    if len(found) < len(loss.column_names):
         warnings.append("The data set lacks a column that the loss uses, so `loss` is not measured.")
         roles = replace(roles, loss_columns={})
-    return read_labelled(table, roles, loss, warnings, card.classes)[0], loss if complete else None, warnings
+    return read_labelled(table, roles, loss, warnings, card.classes)[0], loss, warnings

@@ -6,26 +6,26 @@ from pydantic import ValidationError
 from lossforge.errors import InvalidInput, suggest
 from lossforge.losses import BoundLoss, bind
 from lossforge.planning.labelled import Labelled
-from lossforge.schemas.metrics import METRICS
 from lossforge.schemas.specs import Booster, TrainSpec, Tune
+from lossforge.tasks import task_of_loss
+from lossforge.tasks.metrics import METRICS
 
 LARGEST_LABEL, LARGEST_EXPONENT = 1e30, 50
 TUNABLE = [name for name in Booster.model_fields if name not in ("rounds", "max_bin", "base_margin", "monotone")]
 
 
 def check_options(spec: TrainSpec, loss: BoundLoss) -> None:
-    task = loss.definition.task
+    task = task_of_loss(loss)
     if spec.validation is None:
         for option in ("threshold", "compare", "tune"):
             if getattr(spec, option):
                 raise InvalidInput(f"`{option}` needs held-out rows: a `validation`, and enough rows to split.", option)
     for option, part in ("validation", spec.validation), ("tune", spec.tune):
-        if part and part.metric and task not in METRICS[part.metric].tasks:
-            suitable = ", ".join(name for name, info in METRICS.items() if task in info.tasks)
-            raise InvalidInput(
-                f"{part.metric} does not suit a {task} loss. Choose from: {suitable}.", f"{option}.metric"
-            )
-    if task != "binary":
+        if part and part.metric and part.metric not in task.stopping_metrics:
+            fault = f"does not suit `{option}` with this loss" if part.metric in METRICS else "is an unknown metric"
+            message = f"{part.metric!r} {fault}. {suggest(part.metric, task.stopping_metrics)}"
+            raise InvalidInput(message, f"{option}.metric")
+    if not task.takes_threshold:
         for param, value in ("threshold", spec.threshold), ("objective.positive", spec.objective.positive):
             if value is not None:
                 raise InvalidInput(f"`{param}` needs a loss for two classes.", param)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lossforge.bundle.links import Link
 from lossforge.errors import InvalidInput
 from lossforge.losses import BoundLoss, bind
 from lossforge.losses.checks import check_trainable
@@ -11,10 +12,11 @@ from lossforge.planning.columns import find_features, find_monotone, find_roles
 from lossforge.planning.labelled import Labelled, Roles, optional_field, read_labelled, require_columns
 from lossforge.planning.options import check_options, check_sizes
 from lossforge.planning.splits import Fold, make_folds, resolve_validation
-from lossforge.schemas.base import Task
+from lossforge.schemas.models import Output
 from lossforge.schemas.specs import TrainSpec
 from lossforge.schemas.tables import ColumnType
 from lossforge.tables import StoredTable
+from lossforge.tasks import Task, task_of_loss
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,7 @@ class Plan:
     roles: Roles
     features: dict[str, ColumnType]
     monotone: dict[str, int]
-    classes: list[str] | None
+    classes: list[str]
     table: StoredTable
     data: Labelled
     # Where the folds' held-out rows are: the same table and rows, unless there is a validation data set.
@@ -35,11 +37,20 @@ class Plan:
 
     @property
     def task(self) -> Task:
-        return self.loss.definition.task
+        return task_of_loss(self.loss)
 
     @property
-    def outputs(self) -> int:
-        return len(self.classes or ()) if self.task == "multiclass" else len(self.loss.quantiles or [0])
+    def outputs(self) -> list[Output]:
+        return self.task.outputs(self.loss, self.roles.target.name, self.classes)
+
+    @property
+    def plain_link(self) -> Link:
+        """Without any calibration."""
+        return Link(tuple(output.link for output in self.outputs))
+
+    @property
+    def exact(self) -> bool:
+        return self.spec.objective.curvature == "exact"
 
 
 def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable | None) -> Plan:
@@ -47,7 +58,7 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
     loss, warnings = bind(spec.objective), list(table.profile.warnings)
     roles = find_roles(spec, table, loss)
     features = find_features(spec, table, roles)
-    monotone = find_monotone(spec, table, features, loss.definition.task)
+    monotone = find_monotone(spec, table, features, loss.definition.link)
     for name in spec.segments:
         (validation or table).field(name, param="segments")
 
@@ -67,7 +78,7 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
         held = _read_validation(table, validation, roles, features, loss, classes, warnings)
         folds = [Fold(np.arange(len(data)), np.arange(len(held)))]
     elif spec.validation:
-        folds = make_folds(spec.validation, table, data, len(classes or ()), spec.seed)
+        folds = make_folds(spec.validation, table, data, len(classes), spec.seed)
     return Plan(spec, loss, roles, features, monotone, classes, table, data, validation or table, held, folds, warnings)
 
 
@@ -77,7 +88,7 @@ def _read_validation(
     roles: Roles,
     features: dict[str, ColumnType],
     loss: BoundLoss,
-    classes: list[str] | None,
+    classes: list[str],
     warnings: list[str],
 ) -> Labelled:
     notes: list[str] = []

@@ -10,6 +10,7 @@ from lossforge.bundle import Bundle
 from lossforge.reporting import plots, words
 from lossforge.reporting.chart import Scale
 from lossforge.schemas.report import Report
+from lossforge.tasks import task_of_card
 
 
 @cache
@@ -39,4 +40,5 @@ def render_html(name: str, version: int, bundle: Bundle) -> str:
         report = None  # a bundle can be written without one, and its card is still worth showing
     lines = (json.dumps({key: value}, ensure_ascii=False)[1:-1] for key, value in bundle.card.spec.items())
     spec = "{\n  " + ",\n  ".join(lines) + "\n}"
-    return _template().render(name=name, version=version, card=bundle.card, report=report, spec=spec)
+    card = bundle.card
+    return _template().render(name=name, version=version, card=card, task=task_of_card(card), report=report, spec=spec)

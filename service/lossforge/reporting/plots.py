@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lossforge.reporting.chart import Chart, Scale, Series, Values
 from lossforge.reporting.words import metric_name
 from lossforge.schemas.models import Curves
-from lossforge.schemas.report import Band, Calibration, Comparison, Curve, Lorenz, Quantiles, Report, Residuals, Tuning
+from lossforge.schemas.report import Band, Comparison, Curve, Lorenz, Quantiles, Reliability, Report, Residuals, Tuning
 
 NORMAL_95 = 1.96
 TENTHS = [str(number + 1) for number in range(10)]
@@ -30,7 +30,7 @@ def precision_recall(curve: Curve) -> Chart:
     return Chart("Precision and recall", "Recall", "Precision", series, "xy")
 
 
-def calibration(section: Calibration, several_classes: bool) -> Chart:
+def calibration(section: Reliability, several_classes: bool) -> Chart:
     expected, actual = [band.expected for band in section.bands], [band.actual for band in section.bands]
     known = [value for value in (*expected, *actual) if value is not None] or [0, 1]
     series = [
@@ -58,7 +58,7 @@ def by_band(title: str, x_title: str, bands: Sequence[Band], report: Report, pla
     ]
     if plain:
         series.insert(1, Series("Plain loss", x, plain, "other", "joined"))
-    binary = report.task == "binary"
+    binary = report.confusion is not None
     return Chart(title, x_title, "Rate" if binary else "Mean", series, "y" if binary else "", whole_x=True)
 
 

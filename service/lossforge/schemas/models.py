@@ -1,6 +1,6 @@
 """What a trained model says about itself."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pydantic
 
@@ -9,6 +9,16 @@ from lossforge.schemas.tables import Field
 
 Metrics = dict[str, float | None]
 Count = Annotated[int, pydantic.Field(ge=0, le=2**53)]
+
+
+LinkKind = Literal["identity", "exp", "sorted", "sigmoid", "softmax"]
+
+
+class Output(Strict):
+    """One number that a model gives for each row."""
+
+    name: str = pydantic.Field(description="A class, a quantile's level, a parameter, or the target itself.")
+    link: LinkKind = pydantic.Field(description="How its margin becomes a prediction.")
 
 
 class Provenance(Strict):
@@ -31,6 +41,7 @@ class Curves(Strict):
 class ModelCard(Strict):
     task: Task
     target: Field
+    outputs: list[Output] = pydantic.Field(min_length=1)
     features: list[Field]
     ids: list[str] = []
     exposure: Field | None = None
@@ -48,3 +59,32 @@ class ModelCard(Strict):
     curves: Curves | None = None
     provenance: Provenance
     warnings: list[str] = []
+
+    def column_names(self, stem: str = "prediction") -> list[str]:
+        """What the outputs are called in a table."""
+        return [f"{stem}_{output.name}" for output in self.outputs] if len(self.outputs) > 1 else [stem]
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, card: Any) -> Any:
+        """Bundles of format 1, and the database's copies of their cards, list no outputs."""
+        if not isinstance(card, dict) or "outputs" in card:
+            return card
+        try:
+            return card | {"outputs": _first_format_outputs(card)}
+        except (AttributeError, KeyError, TypeError):
+            return card
+
+
+def _first_format_outputs(card: dict[str, Any]) -> list[dict[str, Any]]:
+    if card["task"] == "multiclass":
+        return [{"name": name, "link": "softmax"} for name in card["classes"]]
+    if card["task"] == "binary":
+        return [{"name": card["classes"][-1], "link": "sigmoid"}]
+    if levels := card.get("quantiles"):
+        return [{"name": str(level), "link": "sorted" if len(levels) > 1 else "identity"} for level in levels]
+    objective = card["spec"].get("objective")
+    log = isinstance(objective, dict) and (
+        objective.get("link") == "log" or objective.get("loss") in ("poisson", "gamma", "tweedie")
+    )
+    return [{"name": card["target"]["name"], "link": "exp" if log else "identity"}]

@@ -64,7 +64,7 @@ class Deciles(Section):
     bands: list[Decile]
 
 
-class Calibration(Section):
+class Reliability(Section):
     bands: list[Band]
     mean_gap: Figure
 
@@ -231,7 +231,7 @@ class Evaluation(Summary):
     confusion: Confusion | None = None
     roc: Curve | None = None
     precision_recall: Curve | None = None
-    calibration: Calibration | None = None
+    calibration: Reliability | None = None
     deciles: Deciles | None = None
     lorenz: Lorenz | None = None
     residuals: Residuals | None = None

@@ -2,18 +2,12 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, Tag, field_validator, model_validator
+from pydantic import Discriminator, Field, StringConstraints, Tag, model_validator
 
-from lossforge.errors import suggest
 from lossforge.schemas.base import NAME_PATTERN, Strict
 from lossforge.schemas.losses import Objective
-from lossforge.schemas.metrics import METRICS
 
-
-def _known_metric(name: str | None) -> str | None:
-    if name is not None and name.lower() not in METRICS:
-        raise ValueError(f"unknown metric {name!r}. {suggest(name, METRICS)}")
-    return name and name.lower()
+MetricName = Annotated[str, StringConstraints(to_lower=True, max_length=100)]
 
 
 class Columns(Strict):
@@ -33,11 +27,9 @@ class Validation(Strict):
     folds: int | None = Field(None, ge=2, le=20)
     time: str | None = Field(None, description="Hold out the latest rows by this column.")
     group: str | None = Field(None, description="Keep rows that share this column's value on one side.")
-    metric: str = Field("loss", description=f"What early stopping watches: {', '.join(METRICS)}.")
+    metric: MetricName = Field("loss", description="What early stopping watches: a metric of the report, by name.")
     patience: int | None = Field(None, ge=1, le=100_000)
     refit: bool | None = Field(None, description="Train again on all rows. Default true, unless `dataset` is given.")
-
-    _metric = field_validator("metric")(_known_metric)
 
     @model_validator(mode="after")
     def _one_scheme(self) -> Self:
@@ -72,11 +64,9 @@ Range = tuple[float, float]
 class Tune(Strict):
     trials: int = Field(40, ge=1, le=1000)
     seconds: float | None = Field(None, gt=0, le=604_800, description="Start no trial after this long.")
-    metric: str | None = Field(None, description="What trials are compared on. Default: the validation metric.")
+    metric: MetricName | None = Field(None, description="What trials are compared on. Default: the validation metric.")
     booster: dict[str, Range] = Field({}, description="`[low, high]` for a booster setting.")
     params: dict[str, Range] = Field({}, description="`[low, high]` for a parameter of the loss.")
-
-    _metric = field_validator("metric")(_known_metric)
 
 
 class Costs(Strict):

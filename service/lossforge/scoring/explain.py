@@ -47,7 +47,7 @@ class Explainer:
     def reasons(self, cells: Floats, margins: Floats, count: int, direction: Direction = "any") -> Reasons:
         """The columns that move each row's margin most: that of the class decided on, or of the middle quantile."""
         width, rows = cells.shape
-        if self._predictor.bundle.card.task == "multiclass":
+        if self._predictor.bundle.card.classes:
             outputs = margins.argmax(axis=1)
         else:
             outputs = margins.argsort(axis=1, kind="stable")[:, len(self.base) // 2]

@@ -23,7 +23,7 @@ TASK_ROWS, EXPLAINED_TASK_ROWS = 32_000, 3_840
 
 
 @dataclass(frozen=True)
-class Scored:
+class ScoredFile:
     rows: int
     warnings: list[str]
 
@@ -41,7 +41,7 @@ def score_file(
     limits: Limits,
     threads: int = 1,
     progress: Callable[[int], object] = lambda rows: None,
-) -> Scored:
+) -> ScoredFile:
     """`progress` is told the rows written so far, and may raise to stop. A failure leaves no file."""
     scoring, rows = TableScoring(predictor, reasons, direction, output), 0
     chunks = scan(source, predictor.fields, keep, limits, scoring.notes, keep_if_present=predictor.bundle.card.ids)
@@ -54,7 +54,7 @@ def score_file(
     except BaseException:
         destination.unlink(missing_ok=True)
         raise
-    return Scored(rows, scoring.warnings())
+    return ScoredFile(rows, scoring.warnings())
 
 
 class TableScoring:
@@ -65,8 +65,7 @@ class TableScoring:
         self._predictor, self._reasons, self._direction, self._output = predictor, reasons, direction, output
         self._explainer = Explainer(predictor) if reasons else None
         card = predictor.bundle.card
-        parts = card.classes if card.task == "multiclass" else card.quantiles
-        self._names = [f"{output}_{part}" for part in parts] if parts and len(parts) > 1 else [str(output)]
+        self._names = card.column_names(output)
         self._classes = pl.Series("label", card.classes or [], pl.String)
         self._fields = pl.Series([*(field.name for field in predictor.fields), None], dtype=pl.String)
         self._kept: dict[str, str] = {}

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from lossforge.bundle import NODE, Bundle, Forest
-from lossforge.bundle.links import Link
+from lossforge.bundle.links import Link, decide
 from lossforge.errors import InvalidInput
 from lossforge.features import Column, Encoder, Encoding, Input, column_cells
 from lossforge.runtime.arrays import Floats, Indices
@@ -59,17 +59,7 @@ class Predictor:
     def decisions(self, margins: Floats, predictions: Floats) -> Indices | None:
         """Each row's index in the card's `classes`; None for regression."""
         card = self.bundle.card
-        if card.task == "regression":
-            return None
-        if card.threshold is not None:
-            return (predictions[:, 0] >= card.threshold).view(np.int8)
-        return decide(margins)
-
-
-def decide(margins: Floats) -> Indices:
-    """The loss's own decision, through which class weights and costs take effect."""
-    decisions: Indices = (margins[:, 0] > 0).view(np.int8) if margins.shape[1] == 1 else margins.argmax(axis=1)
-    return decisions
+        return decide(margins, predictions, card.threshold) if card.classes else None
 
 
 def warm() -> None:
@@ -80,4 +70,4 @@ def warm() -> None:
     inputs = [Input(field=Field(name="x", type="numeric"))]
     encoder = Encoder(Encoding(inputs=inputs, columns=[Column(input=0, kind="number")]))
     for rows in (1, SCAN_FROM_ROWS):
-        Link(kind="sigmoid").apply(scorer.margins(encoder.matrix(np.zeros((1, rows)))))
+        Link(("sigmoid",)).apply(scorer.margins(encoder.matrix(np.zeros((1, rows)))))

@@ -7,18 +7,19 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
+from lossforge.bundle.links import Link
 from lossforge.errors import InvalidInput
 from lossforge.losses import BUILT_IN, bind, describe_built_ins, evaluate
-from lossforge.losses.derived_link import derived_link
 from lossforge.losses.kernel import Kernel
 from lossforge.schemas.losses import LossQuery, Objective
+from lossforge.tasks.two_classes import derived_calibration
 from tests.support.oracle import exact
 
 ONE_MARGIN = [name for name, loss in BUILT_IN.items() if loss.task != "multiclass"]
 
 
 def variants(name):
-    """Widths of 1.5, with the flags off and then on. An exponent other than 2 takes another kernel."""
+    """Widths of 1.5, with the flags off and then on. Also an exponent that is no whole number."""
     params = BUILT_IN[name].params
     numbers = {p.name: 1.5 if p.kind == "width" else p.default for p in params if p.kind != "flag"}
     flags = [p.name for p in params if p.kind == "flag"]
@@ -116,6 +117,10 @@ def test_hessian_is_null_only_where_it_is_undefined():
     assert query("huber", [0, 0, 0], [0, 1, 2], delta=1).hessian == [1, None, 0]
     assert query("fair", [0, 1e6], [0, 1e6], c=2).hessian == [1, 1]
     assert query("focal", [1], [-3]).hessian[0] < 0
+
+
+def derived_link(loss):
+    return Link(("sigmoid",), derived_calibration(loss))
 
 
 def test_derived_link_gives_the_probability_for_which_the_margin_is_best():

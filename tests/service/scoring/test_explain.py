@@ -11,7 +11,7 @@ from lossforge.exports import export
 from lossforge.scoring import Predictor, Scorer
 from lossforge.scoring.explain import Explainer
 from lossforge.scoring.shap import TreeShap
-from lossforge_workers.boosting import forest_from_booster
+from lossforge_workers.backends.cpu.forests import forest_from_booster
 from tests.support.bundles import TASKS, cells_of, make_bundle, random_forest, sample_frame
 
 

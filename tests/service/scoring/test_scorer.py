@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lossforge.scoring import Scorer, scan
-from lossforge_workers.boosting import forest_from_booster
+from lossforge_workers.backends.cpu.forests import forest_from_booster
 
 
 def trained(seed, depth, outputs=1, width=5, bins=256, rounds=6, rows=1500):

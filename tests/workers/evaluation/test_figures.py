@@ -5,20 +5,25 @@ from scipy import stats
 from sklearn import metrics as sk
 
 from lossforge.schemas.specs import Threshold
+from lossforge.tasks.metrics import by_group, measure
+from lossforge.tasks.tally import Tally
 from lossforge_workers.evaluation import bands, curves, figures
-from lossforge_workers.evaluation.tally import metrics_of, tally
 from tests.support.scored import counts, outcomes, several_classes, two_classes
 
 
+def grouped(rows, group, groups, most_scores):
+    return by_group(Tally(rows, group, groups, most_scores), set(rows.task.metrics(rows)) - {"loss"})
+
+
 def parts(rows):
-    return rows.scored.label, rows.scored.prediction.squeeze(), {"sample_weight": rows.scored.weight}
+    return rows.label, rows.prediction.squeeze(), {"sample_weight": rows.weight}
 
 
 def test_two_class_metrics_match_scikit_learn_in_every_group():
     rule = Threshold(costs={"false_negative": 5, "false_positive": 2})
     rows = two_classes(rule=rule, threshold=0.3)
     group = np.arange(len(rows)) % 3
-    found = metrics_of(tally(rows, group, 3, 1000), rows)
+    found = grouped(rows, group, 3, 1000)
     for index in range(3):
         y, p, w = (each[group == index] for each in (rows.actual, rows.expected, rows.weight))
         false_rate, true_rate, _ = sk.roc_curve(y, p, sample_weight=w)
@@ -45,28 +50,30 @@ def test_two_class_metrics_match_scikit_learn_in_every_group():
 def test_ks_is_scipys_statistic():
     rows = two_classes(weighted=False)
     y, p, _ = parts(rows)
-    assert figures.overall(rows)["ks"] == approx(stats.ks_2samp(p[y == 1], p[y == 0]).statistic)
+    assert measure(rows)["ks"] == approx(stats.ks_2samp(p[y == 1], p[y == 0]).statistic)
 
 
 def test_merging_levels_barely_moves_the_auc():
     rows = counts(20_000)
     rows = outcomes("binary", rows.actual > 0, 1 - np.exp(-rows.expected))
-    merged = metrics_of(tally(rows, np.zeros(len(rows), int), 1, 1000), rows)
+    merged = grouped(rows, np.zeros(len(rows), int), 1, 1000)
     assert merged["auc"][0] == approx(sk.roc_auc_score(rows.actual, rows.expected), abs=1e-4)
 
 
 def test_error_and_confusion_follow_the_threshold():
     rows = two_classes(threshold=0.2)
     y, p, weight = parts(rows)
-    assert figures.overall(rows)["error"] == approx(1 - sk.accuracy_score(y, p >= 0.2, **weight))
+    assert measure(rows)["error"] == approx(1 - sk.accuracy_score(y, p >= 0.2, **weight))
     assert figures.confusion(rows, ["good", "bad"]).matrix == approx(sk.confusion_matrix(y, p >= 0.2, **weight))
 
 
 def test_several_classes():
     rows = several_classes()
     y, p, weight = parts(rows)
-    found, confusion = figures.overall(rows), figures.confusion(rows, list("abcd"))
+    found, confusion = measure(rows), figures.confusion(rows, list("abcd"))
     assert found["balanced_accuracy"] == approx(sk.balanced_accuracy_score(y, p.argmax(1), **weight))
+    assert found["log_loss"] == approx(sk.log_loss(y, p, **weight))
+    assert found["brier"] == approx(sk.brier_score_loss(y, p, **weight))
     assert found["macro_f1"] == approx(sk.f1_score(y, p.argmax(1), average="macro", **weight))
     assert confusion.matrix == approx(sk.confusion_matrix(y, p.argmax(1), **weight))
     precision, recall, f1, _ = sk.precision_recall_fscore_support(y, p.argmax(1), **weight)
@@ -80,8 +87,8 @@ def test_delivery_metrics_by_hand():
     expected = {"mae": 2.2, "bias": -0.8, "share_late": 0.3, "mean_late": 5, "mape": (0.2 + 3 * 0.25) / 5}
     y, p, weight = parts(rows)
     expected |= {"r2": sk.r2_score(y, p, **weight), "rmse": sk.root_mean_squared_error(y, p, **weight)}
-    grouped = {name: values[0] for name, values in metrics_of(tally(rows, np.zeros(4, int), 1, 4), rows).items()}
-    for found in (figures.overall(rows), grouped):
+    as_group = {name: values[0] for name, values in grouped(rows, np.zeros(4, int), 1, 4).items()}
+    for found in (measure(rows), as_group):
         assert {name: found[name] for name in expected} == approx(expected)
     assert figures.residuals(rows).percentiles["50"] == -1
     errors = figures.residuals(rows)
@@ -92,11 +99,10 @@ def test_delivery_metrics_by_hand():
 def test_deviance(power):
     rows = counts(power=power)
     y, p, weight = parts(rows)
-    found = figures.overall(rows)
+    found = measure(rows)
     assert found["deviance"] == approx(sk.mean_tweedie_deviance(y, p, power=power, **weight))
     flat = min(
-        sk.mean_tweedie_deviance(y, rate * rows.scored.exposure, power=power, **weight)
-        for rate in np.geomspace(0.5, 6, 300)
+        sk.mean_tweedie_deviance(y, rate * rows.exposure, power=power, **weight) for rate in np.geomspace(0.5, 6, 300)
     )
     assert found["deviance_explained"] == approx(1 - found["deviance"] / flat, abs=1e-3)
 
@@ -104,9 +110,9 @@ def test_deviance(power):
 def test_exposure_weighted_gini_and_lorenz_curve():
     rows = counts()
     y, p, _ = parts(rows)
-    order = np.argsort(p / rows.scored.exposure)
+    order = np.argsort(p / rows.exposure)
     x, total = (np.append(0, each[order].cumsum()) / each.sum() for each in (rows.size, rows.weight * y))
-    assert figures.overall(rows)["gini"] == approx(1 - 2 * sk.auc(x, total))
+    assert measure(rows)["gini"] == approx(1 - 2 * sk.auc(x, total))
     curve = curves.lorenz(rows, None)
     assert curve.y == approx(np.interp(curve.x, x, total), abs=1e-3)
     assert (curve.x[0], curve.y[0], curve.x[-1], curve.y[-1]) == (0, 0, 1, 1)
@@ -114,9 +120,9 @@ def test_exposure_weighted_gini_and_lorenz_curve():
 
 def test_one_rate_for_all_has_no_gini_and_one_decile():
     rows = counts()
-    exposure = rows.scored.exposure
+    exposure = rows.exposure
     flat = outcomes("regression", rows.actual, np.exp(-0.3 + np.log(exposure)), exposure=exposure)
-    assert figures.overall(flat)["gini"] == approx(0)
+    assert measure(flat)["gini"] == approx(0)
     assert [band.count for band in bands.deciles(flat).bands] == [len(rows)]
 
 
@@ -124,7 +130,7 @@ def test_quantiles():
     random = np.random.default_rng(0)
     y, weight, levels = random.normal(size=300), random.random(300), [0.1, 0.5, 0.9]
     p = np.sort(random.normal([-1.3, 0, 1.3], 0.2, (300, 3)))
-    found = figures.overall(outcomes("regression", y, p, weight, quantiles=levels))
+    found = measure(outcomes("regression", y, p, weight, quantiles=levels))
     losses = [sk.mean_pinball_loss(y, p[:, i], alpha=level, sample_weight=weight) for i, level in enumerate(levels)]
     assert [found[f"pinball_{level}"] for level in levels] == approx(losses)
     assert found["pinball"] == approx(np.mean(losses))
@@ -167,7 +173,7 @@ def test_double_lift_sorts_by_the_ratio_of_the_models():
 def test_a_thinned_roc_curve_keeps_its_area():
     rows = two_classes(20_000)
     roc, _ = curves.roc_and_precision_recall(rows)
-    assert sk.auc(roc.x, roc.y) == approx(figures.overall(rows)["auc"], abs=1e-3)
+    assert sk.auc(roc.x, roc.y) == approx(measure(rows)["auc"], abs=1e-3)
 
 
 def test_whole_weights_act_as_repeated_rows():
@@ -175,11 +181,11 @@ def test_whole_weights_act_as_repeated_rows():
     repeats = np.arange(200) % 4
     weighted = outcomes("binary", rows.actual, rows.expected, repeats.astype(float))
     repeated = outcomes("binary", rows.actual.repeat(repeats), rows.expected.repeat(repeats))
-    assert figures.overall(weighted) == approx(figures.overall(repeated))
+    assert measure(weighted) == approx(measure(repeated))
 
 
 @pytest.mark.parametrize("label", [0, 1])
 def test_one_class_leaves_ranking_undefined(label):
     rows = outcomes("binary", [label] * 3, [0.1, 0.2, 0.7])
-    assert [figures.overall(rows)[name] for name in ("auc", "gini", "ks", "pr_auc")] == [None] * 4
+    assert [measure(rows)[name] for name in ("auc", "gini", "ks", "pr_auc")] == [None] * 4
     assert curves.roc_and_precision_recall(rows) == (None, None)

@@ -19,7 +19,7 @@ def test_no_other_threshold_costs_less(seed):
     rows = two_classes(seed=seed)
 
     def cost(value):
-        return rows.weight @ np.where(rows.expected >= value, 1 - rows.actual, 5 * rows.actual)
+        return rows.weights @ np.where(rows.expected >= value, 1 - rows.actual, 5 * rows.actual)
 
     chosen, warnings = choose_threshold(rows, COSTS)
     assert cost(chosen.value) == approx(min(map(cost, candidates(rows))))
@@ -29,7 +29,7 @@ def test_no_other_threshold_costs_less(seed):
 @pytest.mark.parametrize("wanted", [0.05, 0.8, 1])
 def test_the_fewest_rows_that_reach_a_recall(wanted):
     rows = two_classes()
-    positives = rows.weight * rows.actual
+    positives = rows.weights * rows.actual
     best = max(v for v in candidates(rows) if positives[rows.expected < v].sum() <= (1 - wanted) * positives.sum())
     chosen, _ = choose_threshold(rows, Threshold(recall=wanted))
     assert np.array_equal(rows.expected >= chosen.value, rows.expected >= best)

@@ -4,10 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lossforge.losses import BUILT_IN
-from lossforge.schemas.specs import TrainSpec
-from lossforge_workers.monitor import Monitor
+from lossforge_workers.progress import Progress
 from tests.support.samples import QUICK, rows_of, sample
-from tests.support.training import fit, predict
+from tests.support.training import fit, fit_again, predict
 
 quick = settings(max_examples=2, derandomize=True, deadline=None, database=None)
 factors = st.sampled_from([1 / 60, 3.7e-6, 1609.344, 7e9])
@@ -64,24 +63,22 @@ def test_scaling_the_loss_changes_nothing(task, first, second):
 def test_the_resolved_spec_gives_the_same_model_on_any_number_of_threads():
     table = sample(rows=40_000)
     first = fit(table, "fair", seed=5, booster={"rounds": 30})
-    spec = TrainSpec.model_validate(first.bundle.card.spec).model_dump(mode="json")
-    again = fit(table, spec.pop("objective"), monitor=Monitor(threads=2), **spec)
-    assert again.bundle.forest.nodes.tobytes() == first.bundle.forest.nodes.tobytes()
-    assert fit(table, "fair", seed=6, booster={"rounds": 30}).bundle.trees() != first.bundle.trees()
+    again = fit_again(first, table, threads=2)
+    assert again.forest.nodes.tobytes() == first.forest.nodes.tobytes()
+    assert fit(table, "fair", seed=6, booster={"rounds": 30}).trees() != first.trees()
 
 
 def test_folds_side_by_side_give_what_they_do_in_turn():
     spec = {"validation": {"folds": 5, "patience": 7}, "booster": {"learning_rate": 0.05, "max_depth": 4}}
-    alone, *others = (fit(sample(), "fair", monitor=Monitor(threads), **spec) for threads in (1, 2, 3))
-    assert alone.bundle.card.rounds > 50
+    alone, *others = (fit(sample(), "fair", threads=threads, **spec) for threads in (1, 2, 3))
+    assert alone.card.rounds > 50
     for other in others:
-        assert other.bundle.card.curves == alone.bundle.card.curves
-        np.testing.assert_array_equal(other.held_out.prediction, alone.held_out.prediction)
+        assert other.card.curves == alone.card.curves
+        assert other.card.metrics == alone.card.metrics
 
 
-class Interrupted(Monitor):
+class Interrupted(Progress):
     def __init__(self):
-        super().__init__()
         self.saved, self.rounds = {}, []
 
     def round(self, stage, number, total, metrics):
@@ -98,13 +95,13 @@ class Interrupted(Monitor):
 
 
 def test_a_job_resumed_from_a_checkpoint_gives_the_same_model():
-    table, monitor = sample(), Interrupted()
+    table, progress = sample(), Interrupted()
     spec = {
         "booster": {"rounds": 170, "learning_rate": 0.01, "max_depth": 4, "subsample": 0.7, "colsample_bynode": 0.5}
     }
-    first = fit(table, "fair", monitor=monitor, **spec)
-    monitor.rounds.clear()
-    again = fit(table, "fair", monitor=monitor, **spec)
-    assert min(monitor.rounds) == 101
-    assert again.bundle.card.curves == first.bundle.card.curves
+    first = fit(table, "fair", progress=progress, **spec)
+    progress.rounds.clear()
+    again = fit(table, "fair", progress=progress, **spec)
+    assert min(progress.rounds) == 101
+    assert again.card.curves == first.card.curves
     np.testing.assert_array_equal(predict(again, table), predict(first, table))

@@ -1,10 +1,9 @@
-"""Large tables reach XGBoost as ranks, in another order. The oracle is XGBoost on the rows as they are."""
+"""Large tables reach XGBoost as bins, in another order. The oracle is XGBoost on the rows as they are."""
 
 import numpy as np
 import pytest
 
-from lossforge_workers.boosting import layout
-from lossforge_workers.monitor import Monitor
+from lossforge_workers.backends.cpu import matrices
 from tests.support.samples import QUICK, sample
 from tests.support.training import fit, predict
 
@@ -18,8 +17,8 @@ def both(monkeypatch):
 
     def fit_both(*args, **spec):
         plain = fit(*args, **spec)
-        monkeypatch.setattr(layout, "PACKED_FROM_ROWS", 1000)
-        return plain, fit(*args, monitor=Monitor(threads=2), **spec)
+        monkeypatch.setattr(matrices, "PACKED_FROM_ROWS", 1000)
+        return plain, fit(*args, threads=2, **spec)
 
     return fit_both
 
@@ -34,7 +33,7 @@ def test_with_a_bin_for_each_value_the_model_and_its_curve_are_the_same(both, lo
     booster = UNSAMPLED | {"max_bin": max_bin}
     plain, packed = both(table, loss, validation=None, booster=booster, columns={"weight": "w", "ignore": ["kind"]})
     np.testing.assert_allclose(predict(packed, fresh), predict(plain, fresh), 1e-4, 1e-6)
-    np.testing.assert_allclose(*(model.bundle.card.curves.train["loss"] for model in (packed, plain)), 1e-5)
+    np.testing.assert_allclose(*(model.card.curves.train["loss"] for model in (packed, plain)), 1e-5)
 
 
 def test_gaps_lose_nothing_and_are_served_as_they_were_trained(both):
@@ -46,8 +45,8 @@ def test_gaps_lose_nothing_and_are_served_as_they_were_trained(both):
     fresh = table(1)
     models = both(table(0), "squared", held=fresh, validation={"dataset": "held"}, booster=QUICK | {"max_depth": 4})
     plain, packed = (np.mean((predict(model, fresh) - fresh["y"]) ** 2) for model in models)
-    assert (models[1].bundle.forest.splits["threshold"] > 1e38).any()
-    assert packed == pytest.approx(min(models[1].bundle.card.curves.validation["loss"]), rel=1e-6)
+    assert (models[1].forest.splits["threshold"] > 1e38).any()
+    assert packed == pytest.approx(min(models[1].card.curves.validation["loss"]), rel=1e-6)
     assert packed < 1.005 * plain
 
 

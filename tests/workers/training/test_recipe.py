@@ -5,8 +5,6 @@ from sklearn import metrics
 
 from lossforge.errors import InvalidInput
 from lossforge.losses import BUILT_IN
-from lossforge.schemas.metrics import METRICS
-from lossforge_workers.evaluation.metrics import measure
 from tests.support.samples import QUICK, sample
 from tests.support.training import fit, plan, predict
 
@@ -23,11 +21,11 @@ def test_the_intercept_minimises_the_weighted_loss(name):
     def mean_loss(margin):
         return np.average(loss.values(table["y"].astype(float), np.tile(margin, (201, 1)), {}), weights=table["w"])
 
-    base = trained.bundle.forest.base
+    base = trained.forest.base
     best = optimize.minimize(mean_loss, base + 0.5, method="Nelder-Mead", options={"xatol": 1e-9, "fatol": 1e-12})
     # Gamma and Tweedie give up a little loss to match the total; at a constant the two agree.
     assert mean_loss(base) == pytest.approx(best.fun, rel=1e-6)
-    assert any("no split" in warning for warning in trained.bundle.card.warnings)
+    assert any("no split" in warning for warning in trained.card.warnings)
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -127,7 +125,7 @@ def test_ids_are_no_features_and_noise_does_not_hurt():
         return rows | noise | ids | {"n": np.arange(count)}
 
     clean, noisy = fit(table, "squared"), fit(cluttered(table, 2), "squared")
-    assert not {"code", "loan_id", "n"} & {field.name for field in noisy.bundle.card.features}
+    assert not {"code", "loan_id", "n"} & {field.name for field in noisy.card.features}
     errors = [np.std(predict(model, cluttered(fresh, 3)) - fresh["y"]) for model in (clean, noisy)]
     assert errors[1] < 1.005 * errors[0]
 
@@ -145,7 +143,7 @@ def test_many_rare_levels_are_learnt_without_leaking_into_held_out_figures():
 
     trained, fresh = fit(table(0), "squared"), table(1)
     true_error = np.mean((predict(trained, fresh) - fresh["y"]) ** 2)
-    assert true_error < 1.2 and trained.held_out.loss.mean() > 0.97 * true_error
+    assert true_error < 1.2 and trained.card.metrics["loss"] > 0.97 * true_error
 
 
 def test_levels_of_equal_mean_still_interact():
@@ -166,27 +164,6 @@ def test_a_gradient_that_stops_being_finite_fails_the_job():
     objective = {"formula": "(sqrt(z) - sqrt(y))**2", "task": "regression"}
     with pytest.raises(InvalidInput, match="finite"):
         fit(table, objective, booster={"base_margin": -5})
-
-
-def test_metrics_agree_with_scikit_learn():
-    rng = np.random.default_rng(0)
-    weight, margin = rng.random(300), rng.normal(size=(300, 1))
-    p, classes, amounts = 1 / (1 + np.exp(-margin)), 1.0 * (rng.random(300) < 0.3), rng.normal(size=300)
-    oracles = {
-        "auc": metrics.roc_auc_score,
-        "pr_auc": metrics.average_precision_score,
-        "log_loss": metrics.log_loss,
-        "brier": metrics.brier_score_loss,
-        "error": lambda y, p, **options: metrics.zero_one_loss(y, p > 0.5, **options),
-        "mae": metrics.mean_absolute_error,
-        "rmse": metrics.root_mean_squared_error,
-        "mape": metrics.mean_absolute_percentage_error,
-        "r2": metrics.r2_score,
-    }
-    assert set(oracles) == set(METRICS) - {"loss"}
-    for name, oracle in oracles.items():
-        label = classes if "binary" in METRICS[name].tasks else amounts
-        assert measure(name, label, margin, p, weight) == pytest.approx(oracle(label, p[:, 0], sample_weight=weight))
 
 
 def test_an_overfitted_quantile_is_moved_back_to_its_level():

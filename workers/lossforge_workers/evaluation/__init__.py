@@ -1,1 +1,1 @@
-"""Metrics and reports."""
+"""A model's predictions set beside the labels: reports, comparisons and drift."""

@@ -5,18 +5,18 @@ from typing import Any
 import numpy as np
 
 from lossforge.runtime.arrays import Floats, Indices
-from lossforge.schemas.report import Band, Calibration, Decile, Deciles, LiftBand
-from lossforge_workers.evaluation.outcomes import Outcomes, Ranking, sum_by, without_rounding_noise
+from lossforge.schemas.report import Band, Decile, Deciles, LiftBand, Reliability
+from lossforge.tasks.outcomes import Outcomes, Ranking, sum_by, without_rounding_noise
 
 BANDS = 10
 
 
 def band_fields(outcomes: Outcomes, group: Indices, labels: list[str], **more: Floats) -> dict[int, dict[str, Any]]:
     """The fields of a `Band`, and those in `more`, for each group that has rows."""
-    groups, total = len(labels), outcomes.weight * outcomes.actual
+    groups, total = len(labels), outcomes.weights * outcomes.actual
     count, size = np.bincount(group, minlength=groups), sum_by(group, outcomes.size, groups)
     actual = sum_by(group, total, groups) / size
-    expected = sum_by(group, outcomes.weight * outcomes.expected, groups) / size
+    expected = sum_by(group, outcomes.weights * outcomes.expected, groups) / size
     scatter = sum_by(group, (total - actual[group] * outcomes.size) ** 2, groups)
     columns = {
         "count": count,
@@ -42,7 +42,7 @@ def deciles(outcomes: Outcomes) -> Deciles:
     ranking = outcomes.ranking
     band = ranking.bands(outcomes.size, BANDS)
     group = band[ranking.level]
-    total, size = sum_by(group, outcomes.weight * outcomes.actual, BANDS), sum_by(group, outcomes.size, BANDS)
+    total, size = sum_by(group, outcomes.weights * outcomes.actual, BANDS), sum_by(group, outcomes.size, BANDS)
     share = total / (total.sum() if outcomes.has_shares else np.nan)
     fields = band_fields(
         outcomes,
@@ -53,14 +53,14 @@ def deciles(outcomes: Outcomes) -> Deciles:
         lift=share / (size / size.sum()),
         captured=share.cumsum(),
     )
-    return Deciles(rows=outcomes.scored.source, bands=[Decile(**band) for band in fields.values()])
+    return Deciles(rows=outcomes.source, bands=[Decile(**band) for band in fields.values()])
 
 
-def calibration(by_probability: Deciles) -> Calibration:
+def calibration(by_probability: Deciles) -> Reliability:
     bands = [Band(**band.model_dump(include=set(Band.model_fields))) for band in reversed(by_probability.bands)]
     size, actual, expected = np.array([(band.size, band.actual, band.expected) for band in bands], np.float64).T
     gap = np.nansum(size * np.abs(actual - expected)) / size.sum()
-    return Calibration(rows=by_probability.rows, bands=bands, mean_gap=gap)
+    return Reliability(rows=by_probability.rows, bands=bands, mean_gap=gap)
 
 
 def double_lift(outcomes: Outcomes, plain: Outcomes) -> list[LiftBand]:
@@ -71,5 +71,5 @@ def double_lift(outcomes: Outcomes, plain: Outcomes) -> list[LiftBand]:
     model, other = (np.maximum(each.expected, np.finfo(np.float64).tiny) for each in (outcomes, plain))
     ranking = Ranking.of(without_rounding_noise(np.log(other) - np.log(model)))
     group = ranking.bands(outcomes.size, BANDS)[ranking.level]
-    expected = sum_by(group, plain.weight * plain.expected, BANDS) / sum_by(group, outcomes.size, BANDS)
+    expected = sum_by(group, plain.weights * plain.expected, BANDS) / sum_by(group, outcomes.size, BANDS)
     return [LiftBand(**band) for band in band_fields(outcomes, group, _numbered(), plain=expected).values()]

@@ -5,31 +5,27 @@ from typing import NamedTuple
 import numpy as np
 
 from lossforge.runtime.arrays import Floats, Indices
-from lossforge.schemas.metrics import METRICS
 from lossforge.schemas.models import Metrics
 from lossforge.schemas.report import Comparison, Difference, Outcome
 from lossforge.schemas.specs import TrainSpec
+from lossforge.tables import StoredTable
+from lossforge.tasks.metrics import by_group, find_metric, measure
+from lossforge.tasks.outcomes import Outcomes
+from lossforge.tasks.tally import Tally
 from lossforge_workers.evaluation.bands import double_lift
-from lossforge_workers.evaluation.figures import headline, overall
-from lossforge_workers.evaluation.outcomes import Outcomes
 from lossforge_workers.evaluation.segments import read_column
-from lossforge_workers.evaluation.tally import metrics_of, tally
-from lossforge_workers.evaluation.threshold import with_own_thresholds
+from lossforge_workers.evaluation.threshold import OwnThresholds
 
 RESAMPLES = 1000
-MOST_UNITS = 500
-FEWEST_UNITS = 10
+MOST_CLUSTERS = 500
+FEWEST_CLUSTERS = 10
 TIME_BLOCKS = 40
-MOST_LEVELS = 1000
+MOST_SCORES = 1000
 # Two runs of one loss can differ in float32's last digits.
 NEGLIGIBLE = 1e-6
 
-HIGHER_IS_BETTER = {name: info.maximise for name, info in METRICS.items()}
-HIGHER_IS_BETTER |= dict.fromkeys(("gini", "ks", "precision", "recall", "f1", "balanced_accuracy", "macro_f1"), True)
-HIGHER_IS_BETTER |= dict.fromkeys(("cost", "deviance", "pinball"), False)
 
-
-class Units(NamedTuple):
+class Clusters(NamedTuple):
     """What the bootstrap draws: rows that may depend on each other stay together."""
 
     of_row: Indices
@@ -37,71 +33,73 @@ class Units(NamedTuple):
     name: str
 
 
-def compare(model: Outcomes, metrics: Metrics, plain: Outcomes, plain_loss: str, spec: TrainSpec) -> Comparison:
+def compare(model: Outcomes, metrics: Metrics, plain: Outcomes, table: StoredTable, spec: TrainSpec) -> Comparison:
+    plain_loss = model.task.plain_loss
     random = np.random.default_rng(spec.seed)
-    units = _units(model, spec, random)
-    # The first line takes each unit once, and so gives the estimate that the resamples vary around.
+    clusters = _clusters(model, table, spec, random)
+    # The first line takes each cluster once, and so gives the estimate that the resamples vary around.
     draws = np.vstack(
-        [np.ones(units.total), random.multinomial(units.total, [1 / units.total] * units.total, RESAMPLES)]
+        [np.ones(clusters.total), random.multinomial(clusters.total, [1 / clusters.total] * clusters.total, RESAMPLES)]
     )
-    resampled, plain_resampled = (_resample(each, units, draws) for each in (model, plain))
-    plain_metrics = overall(plain)
+    resampled, plain_resampled = (_resample(each, list(metrics), clusters, draws) for each in (model, plain))
+    plain_metrics = measure(plain, metrics)
     differences = {
-        name: _difference(name, value, plain_metrics.get(name), resampled[name] - plain_resampled[name], units)
+        name: _difference(name, value, plain_metrics.get(name), resampled[name] - plain_resampled[name], clusters)
         for name, value in metrics.items()
-        if name in resampled and name in plain_resampled
     }
     decided = [name for name in _deciders(model, spec) if name in differences and differences[name].outcome]
     decider = decided[0] if decided else None
     return Comparison(
-        rows=model.scored.source,
+        rows=model.source,
         plain_loss=plain_loss,
         helped=decider is not None and differences[decider].outcome == "better",
-        verdict=_verdict(differences, decider, plain_loss, headline(model), units),
+        verdict=_verdict(differences, decider, plain_loss, model.task.headline(model), clusters),
         decided_by=decider,
-        method=f"95% intervals from {RESAMPLES:,} paired resamples of {units.name}",
+        method=f"95% intervals from {RESAMPLES:,} paired resamples of {clusters.name}",
         differences=differences,
         double_lift=double_lift(model, plain),
     )
 
 
-def _units(outcomes: Outcomes, spec: TrainSpec, random: np.random.Generator) -> Units:
+def _clusters(outcomes: Outcomes, table: StoredTable, spec: TrainSpec, random: np.random.Generator) -> Clusters:
     rows, validation = len(outcomes), spec.validation
     if validation and validation.time:
-        order = read_column(outcomes.scored, validation.time)[1].rank("ordinal").fill_null(1).to_numpy()
+        order = read_column(table, outcomes, validation.time)[1].rank("ordinal").fill_null(1).to_numpy()
         blocks = min(rows, TIME_BLOCKS)
-        return Units((order.astype(np.intp) - 1) * blocks // rows, blocks, f"{blocks} blocks of time")
+        return Clusters((order.astype(np.intp) - 1) * blocks // rows, blocks, f"{blocks} blocks of time")
     member, name = np.arange(rows), "rows"
     if validation and validation.group:
-        keys = read_column(outcomes.scored, validation.group)[1].rank("dense").fill_null(0).to_numpy()
+        keys = read_column(table, outcomes, validation.group)[1].rank("dense").fill_null(0).to_numpy()
         member, name = np.unique(keys, return_inverse=True)[1], f"groups of {validation.group!r}"
     members = int(member.max()) + 1
-    if members <= MOST_UNITS:
-        return Units(member, members, f"{members:,} {name}")
+    if members <= MOST_CLUSTERS:
+        return Clusters(member, members, f"{members:,} {name}")
     # Random lots are as independent as their members, and make the cost the same for any number of rows.
-    lot = random.permutation(members) % MOST_UNITS
-    return Units(lot[member], MOST_UNITS, f"{members:,} {name}, in {MOST_UNITS} random lots")
+    lot = random.permutation(members) % MOST_CLUSTERS
+    return Clusters(lot[member], MOST_CLUSTERS, f"{members:,} {name}, in {MOST_CLUSTERS} random lots")
 
 
-def _resample(outcomes: Outcomes, units: Units, draws: Floats) -> dict[str, Floats]:
-    sums = {name: draws @ values for name, values in tally(outcomes, units.of_row, units.total, MOST_LEVELS).items()}
+def _resample(outcomes: Outcomes, names: list[str], clusters: Clusters, draws: Floats) -> dict[str, Floats]:
     # The luck of the threshold is part of the luck of the sample. Held fixed, it would pass for a real difference.
-    return metrics_of(with_own_thresholds(sums, outcomes.rule) if outcomes.rule else sums, outcomes)
+    kind = OwnThresholds if outcomes.rule else Tally
+    return by_group(kind(outcomes, clusters.of_row, clusters.total, MOST_SCORES, draws), names)
 
 
-def _difference(name: str, model: float | None, plain: float | None, resampled: Floats, units: Units) -> Difference:
+def _difference(
+    name: str, model: float | None, plain: float | None, resampled: Floats, clusters: Clusters
+) -> Difference:
     difference = low = high = None
     outcome: Outcome | None = None
     if model is not None and plain is not None:
         difference = model - plain
         spread = resampled[1:] - resampled[0]
         spread = spread[np.isfinite(spread)]
-        if units.total >= FEWEST_UNITS and len(spread) > RESAMPLES / 2:
+        if clusters.total >= FEWEST_CLUSTERS and len(spread) > RESAMPLES / 2:
             low, high = (difference + np.quantile(spread, [0.025, 0.975])).tolist()
-            if name in HIGHER_IS_BETTER:
+            if better := find_metric(name).better:
                 margin = NEGLIGIBLE * abs(plain)
                 clear = low > margin or high < -margin
-                outcome = "unclear" if not clear else "better" if (low > 0) == HIGHER_IS_BETTER[name] else "worse"
+                outcome = "unclear" if not clear else "better" if (low > 0) == (better == "higher") else "worse"
     return Difference(model=model, plain=plain, difference=difference, low=low, high=high, outcome=outcome)
 
 
@@ -114,14 +112,14 @@ def _deciders(model: Outcomes, spec: TrainSpec) -> list[str]:
         aims.append(spec.tune.metric)
     if spec.validation:
         aims.append(spec.validation.metric)
-    return [*aims, "loss", "rmse" if model.task == "regression" else "log_loss"]
+    return [*aims, "loss", *model.task.neutral_metrics]
 
 
 def _verdict(
-    differences: dict[str, Difference], decider: str | None, plain: str, shown: list[str], units: Units
+    differences: dict[str, Difference], decider: str | None, plain: str, shown: list[str], clusters: Clusters
 ) -> str:
     if decider is None:
-        return f"There is too little held out ({units.name}) to tell whether this loss helped."
+        return f"There is too little held out ({clusters.name}) to tell whether this loss helped."
     found = differences[decider]
     opening = {
         "better": f"This loss helped: it beat {plain}",

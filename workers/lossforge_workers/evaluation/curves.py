@@ -6,14 +6,15 @@ import numpy as np
 
 from lossforge.runtime.arrays import Floats, Indices
 from lossforge.schemas.report import Curve, Line, Lorenz
-from lossforge_workers.evaluation.outcomes import Outcomes
+from lossforge.tasks.outcomes import Outcomes
+from lossforge.tasks.tally import Tally
 
 POINTS = 150
 
 
 def running_totals(outcomes: Outcomes) -> tuple[Floats, Floats]:
     """The curve's x and y from (0, 0), taking in one distinct score at a time from the highest down."""
-    x, y = (np.append(0.0, outcomes.ranking.sums(values).cumsum()) for values in outcomes.curve_axes)
+    x, y = (np.append(0.0, totals[0]) for totals in Tally(outcomes).curve)
     return x, y
 
 
@@ -25,8 +26,8 @@ def roc_and_precision_recall(outcomes: Outcomes) -> tuple[Curve | None, Curve | 
     kept = _evenly_along(false_rate, recall)
     precision = positives[kept] / (positives[kept] + negatives[kept])
     return (
-        Curve(rows=outcomes.scored.source, **_points(false_rate[kept], recall[kept])),
-        Curve(rows=outcomes.scored.source, **_points(recall[kept][1:], precision[1:])),
+        Curve(rows=outcomes.source, **_points(false_rate[kept], recall[kept])),
+        Curve(rows=outcomes.source, **_points(recall[kept][1:], precision[1:])),
     )
 
 
@@ -34,7 +35,7 @@ def lorenz(outcomes: Outcomes, plain: Outcomes | None) -> Lorenz | None:
     if not (points := _lorenz_points(outcomes)):
         return None
     other = None if plain is None else _lorenz_points(plain)
-    return Lorenz(rows=outcomes.scored.source, **points, plain=Line(**other) if other else None)
+    return Lorenz(rows=outcomes.source, **points, plain=Line(**other) if other else None)
 
 
 def _lorenz_points(outcomes: Outcomes) -> dict[str, Any] | None:

@@ -12,8 +12,8 @@ from lossforge.runtime.arrays import Floats
 from lossforge.schemas.report import Drift, DriftBin, DriftReference, Histogram, Shift
 from lossforge.scoring import Predictor
 from lossforge.tables import Notes, StoredTable
-from lossforge_workers.evaluation.binning import OTHER, choose_edges, place, range_labels
-from lossforge_workers.evaluation.scored import Scored
+from lossforge.tasks import Outcomes
+from lossforge_workers.evaluation.ranges import OTHER, choose_edges, place, range_labels
 
 MOST_LEVELS = 20
 SMALLEST_SHARE = 1e-4  # stands in for an empty bin, whose logarithm would be infinite
@@ -21,7 +21,7 @@ MODERATE, LARGE = 0.1, 0.25
 UNKNOWN = "(missing or unseen)"
 
 
-def drift_reference(predictor: Predictor, cells: Floats, rows: str, held_out: Scored | None) -> DriftReference:
+def drift_reference(predictor: Predictor, cells: Floats, rows: str, held_out: Outcomes | None) -> DriftReference:
     """Shares by bin. They travel in the bundle, so drift needs no training data."""
     histograms = []
     for name, levels, values in _series(predictor, cells):
@@ -89,11 +89,8 @@ def _series(predictor: Predictor, cells: Floats) -> Iterator[tuple[str, list[str
         yield field.name, inputs[index].levels if index < len(inputs) else [], cells[index]
     # Exposure and offset have their own indexes; left in, a change of policy term would look like a change of risk.
     scores = predictor.predictions(predictor.scorer.margins(predictor.encoder.matrix(cells)))
-    if scores.shape[1] == 1:
-        yield "prediction", [], scores[:, 0]
-    else:
-        for name, values in zip(card.classes or card.quantiles or [], scores.T, strict=True):
-            yield f"prediction_{name}", [], values
+    for name, values in zip(card.column_names(), scores.T, strict=True):
+        yield name, [], values
 
 
 def _count(histogram: Histogram, levels: list[str], values: Floats) -> Floats:

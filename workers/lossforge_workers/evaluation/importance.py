@@ -7,8 +7,8 @@ from lossforge.runtime.arrays import Floats, Indices
 from lossforge.schemas.report import FeatureImportance, Importance
 from lossforge.scoring import Predictor
 from lossforge.scoring.explain import Explainer
-from lossforge_workers.evaluation.outcomes import sum_by
-from lossforge_workers.evaluation.scored import Scored
+from lossforge.tasks import Outcomes
+from lossforge.tasks.outcomes import sum_by
 
 MOST_ROWS = 2000
 FEWEST_ROWS = 256
@@ -28,11 +28,11 @@ def gains(bundle: Bundle) -> Floats:
     return sum_by(split_inputs(bundle), np.maximum(bundle.forest.splits["gain"], 0), len(bundle.card.features))
 
 
-def importance(predictor: Predictor, sample: Scored, cells: Floats) -> Importance:
+def importance(predictor: Predictor, sample: Outcomes, cells: Floats, training_rows: int) -> Importance:
     """By TreeSHAP, on as many rows as cost a small part of the training."""
     bundle, available = predictor.bundle, cells.shape[1]
     features = bundle.card.features
-    count = min(available, _affordable_rows(bundle, sample.table.profile.rows))
+    count = min(available, _affordable_rows(bundle, training_rows))
     weight = np.ones(available) if sample.weight is None else sample.weight
     if count < available:
         random = np.random.default_rng(0)

@@ -11,10 +11,9 @@ from scipy.stats import rankdata
 from lossforge.bundle import Bundle
 from lossforge.runtime.arrays import Floats
 from lossforge.schemas.report import Leak
+from lossforge.tasks import Outcomes
+from lossforge.tasks.outcomes import sum_by
 from lossforge_workers.evaluation.importance import gains
-from lossforge_workers.evaluation.metrics import weighted_mean
-from lossforge_workers.evaluation.outcomes import sum_by
-from lossforge_workers.evaluation.scored import Scored
 
 MOST_ROWS = 5000
 MOST_FEATURES = 40
@@ -25,7 +24,7 @@ NEARLY_ALL_OF_A_NUMBER = 0.99
 NEARLY_ALL = 0.9
 
 
-def find_leaks(bundle: Bundle, sample: Scored, cells: Floats) -> list[Leak]:
+def find_leaks(bundle: Bundle, sample: Outcomes, cells: Floats) -> list[Leak]:
     card = bundle.card
     # Shuffled, since in a file sorted by target even a constant would seem to explain it.
     picked = np.random.default_rng(0).permutation(cells.shape[1])[:MOST_ROWS]
@@ -33,7 +32,7 @@ def find_leaks(bundle: Bundle, sample: Scored, cells: Floats) -> list[Leak]:
     if len(label) < FEWEST_ROWS or len(label) - np.unique(label, return_counts=True)[1].max() < FEWEST_UNUSUAL_ROWS:
         return []
     weight = np.ones(len(label)) if sample.weight is None else sample.weight[picked]
-    numeric = card.task == "regression"
+    numeric = not card.classes
     target = rankdata(label) if numeric else label
     leaks = []
     for index in np.argsort(-gains(bundle), kind="stable")[:MOST_FEATURES]:
@@ -57,7 +56,7 @@ def _explained(values: Floats, categorical: bool, target: Floats, numeric: bool,
     order = np.argsort(values, kind="stable")
     steps, ordered = np.diff(target[order]), np.nan_to_num(values[order], nan=-1)
     if numeric:
-        total = weighted_mean((target - weighted_mean(target, weight)) ** 2, weight)
+        total = float(np.average((target - np.average(target, weights=weight)) ** 2, weights=weight))
         left = steps**2 / 2
     else:
         total = 1 - float(((sum_by(target.astype(np.intp), weight, 0) / weight.sum()) ** 2).sum())
@@ -65,7 +64,7 @@ def _explained(values: Floats, categorical: bool, target: Floats, numeric: bool,
     if categorical:
         # Levels have no order, so the first row of each has no neighbour to go by.
         left[np.diff(ordered) != 0] = total
-    return 1 - weighted_mean(left, weight[order][1:]) / total if total > 0 else 0.0
+    return 1 - float(np.average(left, weights=weight[order][1:])) / total if total > 0 else 0.0
 
 
 def _is_part(values: Floats, label: Floats) -> bool:

@@ -8,38 +8,41 @@ from lossforge.runtime.arrays import Floats, Indices
 from lossforge.schemas.models import ModelCard
 from lossforge.schemas.report import Segment, Segments
 from lossforge.schemas.tables import Field
-from lossforge.tables import level_keys
+from lossforge.tables import StoredTable, level_keys
+from lossforge.tasks.metrics import by_group
+from lossforge.tasks.outcomes import Outcomes, sum_by
+from lossforge.tasks.tally import Tally
 from lossforge_workers.evaluation.bands import band_fields
-from lossforge_workers.evaluation.binning import MISSING, OTHER, choose_edges, place, range_labels, spell
-from lossforge_workers.evaluation.outcomes import Outcomes, sum_by
-from lossforge_workers.evaluation.scored import Scored
-from lossforge_workers.evaluation.tally import metrics_of, tally
+from lossforge_workers.evaluation.ranges import MISSING, OTHER, choose_edges, place, range_labels, spell
 
 MOST_VALUES = 24  # the hours of a day
 MOST_CATEGORIES = 50
 MOST_TALLY_CELLS = 500_000
 
 
-def read_column(scored: Scored, name: str, card: ModelCard | None = None) -> tuple[Field, pl.Series]:
+def read_column(
+    table: StoredTable, outcomes: Outcomes, name: str, card: ModelCard | None = None
+) -> tuple[Field, pl.Series]:
     """A column's values on the scored rows. One of the model's features is parsed as the model parses it."""
-    field = scored.table.field(name, param="segments")
+    field = table.field(name, param="segments")
     field = next((known for known in (card.features if card else []) if known.name == field.name), field)
     # polars would take a name such as "^a$" for a pattern.
-    return field, scored.table.read([field]).to_series().alias("").gather(scored.rows)
+    return field, table.read([field]).to_series().alias("").gather(np.asarray(outcomes.rows))
 
 
-def segments(outcomes: Outcomes, card: ModelCard, column: str) -> Segments:
-    field, values = read_column(outcomes.scored, column, card)
+def segments(outcomes: Outcomes, card: ModelCard, table: StoredTable, column: str) -> Segments:
+    field, values = read_column(table, outcomes, column, card)
     if field.type == "categorical":
         group, labels = _group_categories(values, field, outcomes.size)
     else:
         group, labels = _group_numbers(column_cells(values), field.type == "date")
-    metrics = metrics_of(tally(outcomes, group, len(labels), MOST_TALLY_CELLS // len(labels)), outcomes)
+    tally = Tally(outcomes, group, len(labels), MOST_TALLY_CELLS // len(labels))
+    metrics = by_group(tally, outcomes.task.metrics(outcomes))
     bands = [
-        Segment(**fields, metrics={name: float(by_group[index]) for name, by_group in metrics.items()})
+        Segment(**fields, metrics={name: float(values[index]) for name, values in metrics.items()})
         for index, fields in band_fields(outcomes, group, labels).items()
     ]
-    return Segments(rows=outcomes.scored.source, column=field.name, bands=bands)
+    return Segments(rows=outcomes.source, column=field.name, bands=bands)
 
 
 def _group_numbers(cells: Floats, dates: bool) -> tuple[Indices, list[str]]:

@@ -1,14 +1,16 @@
 """The probability from which a row is labelled positive."""
 
+from functools import cached_property
+
 import numpy as np
 
 from lossforge.errors import InvalidInput
 from lossforge.runtime.arrays import Floats
 from lossforge.schemas.report import ChosenThreshold
 from lossforge.schemas.specs import Threshold
+from lossforge.tasks.outcomes import Outcomes
+from lossforge.tasks.tally import Tally
 from lossforge_workers.evaluation.curves import running_totals
-from lossforge_workers.evaluation.outcomes import Outcomes
-from lossforge_workers.evaluation.tally import Sums
 
 APPROVAL_TOLERANCE = 0.02
 ROUNDING = 1e-9
@@ -62,20 +64,26 @@ def choose_threshold(outcomes: Outcomes, rule: Threshold) -> tuple[ChosenThresho
             "Hold out rows of both classes, for instance with `validation.folds`.",
             "threshold.recall",
         )
-    return ChosenThreshold(rows=outcomes.scored.source, value=value, rule=words, break_even=break_even), warnings
+    return ChosenThreshold(rows=outcomes.source, value=value, rule=words, break_even=break_even), warnings
 
 
-def with_own_thresholds(sums: Sums, rule: Threshold) -> Sums:
-    """The sums as they would be if each group chose its threshold by the rule."""
-    negatives, positives = (np.pad(sums[axis].cumsum(axis=1), ((0, 0), (1, 0))) for axis in ("_x", "_y"))
-    cut = np.arange(len(negatives)), _badness(negatives, positives, rule).argmin(axis=1)
-    alarms, caught = negatives[cut], positives[cut]
-    cleared, missed = negatives[:, -1] - alarms, positives[:, -1] - caught
-    chosen = {
-        "_called": np.c_[cleared + missed, alarms + caught],
-        "_hits": np.c_[cleared, caught],
-        "error": missed + alarms,
-    }
-    if rule.costs:
-        chosen["cost"] = rule.costs.false_negative * missed + rule.costs.false_positive * alarms
-    return sums | chosen
+class OwnThresholds(Tally):
+    """The sums as they would be if each group or resample chose its own threshold by the rows' rule."""
+
+    @cached_property
+    def _confusion(self) -> tuple[Floats, Floats, Floats, Floats]:
+        assert self.rows.rule
+        negatives, positives = (np.pad(totals, ((0, 0), (1, 0))) for totals in self.curve)
+        cut = np.arange(len(negatives)), _badness(negatives, positives, self.rows.rule).argmin(axis=1)
+        alarms, caught = negatives[cut], positives[cut]
+        return negatives[:, -1] - alarms, alarms, positives[:, -1] - caught, caught
+
+    @cached_property
+    def missed(self) -> Floats:
+        _, alarms, misses, _ = self._confusion
+        return np.column_stack([alarms, misses])
+
+    @cached_property
+    def called(self) -> Floats:
+        cleared, alarms, misses, caught = self._confusion
+        return np.column_stack([cleared + misses, alarms + caught])

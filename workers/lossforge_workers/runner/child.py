@@ -22,8 +22,8 @@ from lossforge.schemas.pages import ErrorInfo
 from lossforge.settings import Settings
 from lossforge.store.blobs import open_blobs
 from lossforge.store.leases import Outcome
-from lossforge_workers.job_monitor import JobMonitor
 from lossforge_workers.runner.assignment import Assignment
+from lossforge_workers.runner.progress import JobProgress
 
 _BATCH_SECONDS = 0.2
 
@@ -82,7 +82,7 @@ def _run(pipe: Connection, settings: Settings) -> None:
     logs.configure(settings.log_level)
     with suppress(OSError):  # If memory runs out between two checks, Linux should kill the job and nothing else.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    from lossforge_workers.jobs import perform
+    from lossforge_workers.runner.jobs import perform
 
     blobs = open_blobs(settings)
     try:
@@ -109,7 +109,7 @@ def _run(pipe: Connection, settings: Settings) -> None:
     sender.start()
     end: Outcome | Failure
     try:
-        end = perform(assignment, settings, blobs, JobMonitor(assignment.job, settings, blobs, rounds.append))
+        end = perform(assignment, settings, blobs, JobProgress(assignment.job, settings, blobs, rounds.append))
     except BaseException as error:  # A panic in polars is no Exception.
         end = as_failure(error)
     done.set()

@@ -6,20 +6,11 @@ A fork after OpenMP or polars has started threads hangs, so nothing here may tra
 import gc
 import signal
 
+from lossforge_workers.runner import warmup
+
 # A supervisor may signal the whole process group. The worker decides when its job stops.
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-
-def _load() -> None:
-    from lossforge_workers import boosting, jobs
-    from lossforge_workers.runner import precompile
-
-    jobs.preload()
-    boosting.derive_losses()
-    if precompile.is_done():
-        boosting.load_kernels()
-
-
-_load()
+warmup.warm(kernels=warmup.is_compiled())
 gc.freeze()  # A collection in the child would otherwise copy every page that holds an object.

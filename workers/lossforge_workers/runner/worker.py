@@ -21,7 +21,7 @@ from lossforge.schemas.jobs import Job
 from lossforge.settings import Settings
 from lossforge.store import Store
 from lossforge.store.queue import open_queue
-from lossforge_workers.runner import precompile
+from lossforge_workers.runner import warmup
 from lossforge_workers.runner.attempt import Attempt
 from lossforge_workers.runner.child import Child, ready_child
 
@@ -51,7 +51,7 @@ class Worker:
             repeat("showing life", partial(self._store.workers.vouch, self._id, 2 * lease), lease / 2, stopped)
             repeat("sweeping", partial(sweep, self._store), self._settings.sweep_seconds, stopped)
             logs.note("worker ready", threads=self._settings.threads)
-            self._compiling = precompile.start()
+            self._compiling = warmup.start_compiling()
             self._work(child)
         except _Interrupted:
             pass

@@ -1,7 +1,5 @@
-"""The recipe: encode, fit the intercept, choose settings, boost, calibrate."""
+"""The recipe, and a file for each of its steps."""
 
-from lossforge_workers.training.comparison import plain_plan, rescore_loss
-from lossforge_workers.training.recipe import Trained, train
-from lossforge_workers.training.testing import score_labelled
+from lossforge_workers.training.recipe import train
 
-__all__ = ["Trained", "plain_plan", "rescore_loss", "score_labelled", "train"]
+__all__ = ["train"]

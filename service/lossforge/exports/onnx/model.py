@@ -30,7 +30,7 @@ def to_onnx(bundle: Bundle) -> bytes:
     margins = add_forest(graph, forest, matrix, used)
     if offsets := _add_offsets(graph, bundle):
         margins = graph("Add", margins, offsets)
-    predictions = _add_link(graph, bundle.link, margins, forest.outputs)
+    predictions = _add_link(graph, bundle.link, margins)
     results = {"prediction": (predictions, DOUBLE, forest.outputs)}
     if card.classes:
         results["label"] = (_add_labels(graph, bundle, margins, predictions), STRING, 1)
@@ -53,7 +53,7 @@ def to_onnx(bundle: Bundle) -> bytes:
         producer_name="lossforge",
         producer_version=version("lossforge"),
     )
-    described = card.model_dump_json(include={"task", "classes", "positive", "quantiles", "threshold"})
+    described = card.model_dump_json(include={"task", "outputs", "classes", "positive", "quantiles", "threshold"})
     helper.set_model_props(model, {"lossforge": described})
     data: bytes = model.SerializeToString()
     return data
@@ -69,31 +69,35 @@ def _add_offsets(graph: Graph, bundle: Bundle) -> str | None:
     return graph("Sum", *terms) if terms else None
 
 
-def _add_link(graph: Graph, link: Link, margins: str, outputs: int) -> str:
+def _add_link(graph: Graph, link: Link, margins: str) -> str:
+    calibration = link.calibration
     match link.kind:
         case "identity":
             return margins
-        case "exp":
-            return graph("Exp", graph("Min", margins, EXP_LIMIT))
         case "sorted":
-            return graph("TopK", margins, [outputs], outputs=2, axis=1, largest=0)
+            return graph("TopK", margins, [len(link.kinds)], outputs=2, axis=1, largest=0)
         case "softmax":
-            return graph("Softmax", graph("Add", graph("Mul", margins, link.scale), link.bias or 0.0), axis=1)
+            return graph(
+                "Softmax", graph("Add", graph("Mul", margins, calibration.scale), calibration.bias or 0.0), axis=1
+            )
         case "sigmoid":
-            position = graph("Div", graph("Sub", margins, link.start), link.step)
+            position = graph("Div", graph("Sub", margins, calibration.start), calibration.step)
             inside = graph(
-                "Where", graph("Greater", position, 0.0), graph("Min", position, len(link.logits) - 2.0), 0.0
+                "Where", graph("Greater", position, 0.0), graph("Min", position, len(calibration.logits) - 2.0), 0.0
             )
             knot = graph("Cast", inside, to=INT64)
             past = graph("Sub", position, graph("Cast", knot, to=DOUBLE))
-            rise = graph("Mul", past, graph("Gather", np.diff(link.logits), knot))
-            logit = graph("Clip", graph("Add", graph("Gather", link.logits, knot), rise), -LOGIT_LIMIT, LOGIT_LIMIT)
+            rise = graph("Mul", past, graph("Gather", np.diff(calibration.logits), knot))
+            logit = graph(
+                "Clip", graph("Add", graph("Gather", calibration.logits, knot), rise), -LOGIT_LIMIT, LOGIT_LIMIT
+            )
             return graph("Reciprocal", graph("Add", graph("Exp", graph("Neg", logit)), 1.0))
+    return graph("Where", np.array(link.kinds) == "exp", graph("Exp", graph("Min", margins, EXP_LIMIT)), margins)
 
 
 def _add_labels(graph: Graph, bundle: Bundle, margins: str, predictions: str) -> str:
     card = bundle.card
-    if card.task == "multiclass":
+    if len(card.outputs) > 1:
         decisions = graph("ArgMax", margins, axis=1)
     elif card.threshold is None:
         decisions = graph("Cast", graph("Greater", margins, 0.0), to=INT64)

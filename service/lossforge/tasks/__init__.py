@@ -1,0 +1,31 @@
+"""Kinds of target. A task owns its labels, outputs, calibration, metrics and report sections."""
+
+from typing import TYPE_CHECKING
+
+from lossforge.schemas.models import ModelCard
+from lossforge.tasks.number import Number, Rate
+from lossforge.tasks.outcomes import Outcomes
+from lossforge.tasks.quantiles import Quantiles
+from lossforge.tasks.several_classes import SeveralClasses
+from lossforge.tasks.task import Task
+from lossforge.tasks.two_classes import TwoClasses
+
+if TYPE_CHECKING:
+    from lossforge.losses import BoundLoss
+
+__all__ = ["Outcomes", "Task", "task_of_card", "task_of_loss"]
+
+_BY_LINK: dict[str, Task] = {
+    "identity": Number(),
+    "exp": Rate(),
+    "sigmoid": TwoClasses(),
+    "softmax": SeveralClasses(),
+}
+
+
+def task_of_loss(loss: "BoundLoss") -> Task:
+    return Quantiles(loss.quantiles) if loss.quantiles else _BY_LINK[loss.definition.links[0]]
+
+
+def task_of_card(card: ModelCard) -> Task:
+    return Quantiles(card.quantiles) if card.quantiles else _BY_LINK.get(card.outputs[0].link, Number())

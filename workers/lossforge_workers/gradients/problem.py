@@ -1,0 +1,110 @@
+"""Gradients and curvatures for each round."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lossforge.errors import InvalidInput
+from lossforge.losses import BoundLoss
+from lossforge.losses.kernel import Curvature, Kernel
+from lossforge.losses.multiclass import spread_over_classes, true_class_odds
+from lossforge.runtime.arrays import Floats, Indices, Singles, evenly
+
+RESIDUAL_SAMPLE = 2048
+# Rows that tie at the prediction pull the median residual towards zero, and with it every step.
+LEAST_FLOOR = 0.02
+TINY_CURVATURE = np.float32(1e-12)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Training rows as the kernel takes them. The loss sees z = stretch * (the trees' sum) + start."""
+
+    loss: BoundLoss
+    exact: bool
+    label: Singles
+    weight: Singles
+    start: Singles  # [outputs, rows]
+    columns: dict[str, Floats]
+    stretch: float = 1.0
+    # Measured once, on all rows, at the intercept: one over the mean curvature, and the median residual.
+    scales: tuple[float, ...] = ()
+    floors: tuple[float, ...] = ()
+
+    def take(self, rows: Indices | slice) -> Self:
+        columns = {name: values[rows] for name, values in self.columns.items()}
+        start = np.ascontiguousarray(self.start[:, rows])
+        return replace(self, label=self.label[rows], weight=self.weight[rows], start=start, columns=columns)
+
+    def median_residual(self, output: int, sums: Singles | None = None) -> float:
+        """Of those that are not zero, on evenly spaced rows."""
+        some = evenly(len(self.label), RESIDUAL_SAMPLE)
+        margin = self.start[output, some] + (0 if sums is None else self.stretch * sums[some])
+        residuals = np.abs(margin - self.label[some])
+        residuals = residuals[residuals > 1e-5 * self.stretch]
+        middle = len(residuals) // 2
+        return float(np.partition(residuals, middle)[middle]) if len(residuals) else self.stretch
+
+
+class Gradients:
+    def __init__(self, problem: Problem, mean_over_shares: Callable[[float], float] = float) -> None:
+        """On a cluster, `problem` is one worker's share of the rows."""
+        self.problem, self._mean_over_shares = problem, mean_over_shares
+        loss, (outputs, rows) = problem.loss, problem.start.shape
+        self._multiclass = loss.definition.link == "softmax"
+        self._secant = loss.definition.link == "identity" and not problem.exact
+        curvature: Curvature = "exact" if problem.exact or self._multiclass else "secant" if self._secant else "bounded"
+        self._kernels = [
+            Kernel(loss.formula, curvature, loss.arguments(problem.label, problem.columns, k), not problem.exact)  # type: ignore[arg-type]
+            for k in range(1 if self._multiclass else outputs)
+        ]
+        self._gradient, self._curvature = np.empty((2, len(self._kernels), rows), np.float32)
+
+    def slopes(self, sums: Singles) -> tuple[Singles, Singles]:
+        """For the trees' sums [rows, outputs]: weighted and scaled, in that shape. The next call overwrites them."""
+        if self._multiclass:
+            return self._class_slopes(sums)
+        if not all(self.fill(k, np.ascontiguousarray(column)) for k, column in enumerate(sums.T)):
+            raise InvalidInput(
+                "The loss's gradient stopped being finite during training. Check that the loss is defined at every "
+                "margin and grows no faster than its data allows, or lower the learning rate.",
+                "objective",
+            )
+        return self._gradient.T, self._curvature.T
+
+    def fill(self, output: int, sums: Singles) -> bool:
+        problem = self.problem
+        scale = problem.scales[output] if problem.scales else 1.0
+        return self._kernels[output](
+            sums,
+            problem.start[output],
+            problem.label,
+            problem.weight,
+            self._gradient[output],
+            self._curvature[output],
+            problem.stretch,
+            self._floor(output, sums) if self._secant else 0.0,
+            scale / problem.stretch,
+            scale,
+        )
+
+    def total_gradient(self, output: int, shift: float) -> float:
+        """The sum over rows when the trees add `shift` to every one."""
+        self.fill(output, np.full(len(self.problem.label), shift, np.float32))
+        return float(self._gradient[output].sum(dtype=np.float64))
+
+    def _floor(self, output: int, sums: Singles) -> float:
+        floor = self._mean_over_shares(self.problem.median_residual(output, sums))
+        return max(floor, LEAST_FLOOR * self.problem.floors[output]) if self.problem.floors else floor
+
+    def _class_slopes(self, sums: Singles) -> tuple[Singles, Singles]:
+        problem = self.problem
+        odds, shares = true_class_odds(problem.label, problem.start + sums.T)
+        scale, slopes = problem.scales[0] if problem.scales else 1.0, (self._gradient[0], self._curvature[0])
+        self._kernels[0](odds, np.zeros_like(odds), np.ones_like(odds), problem.weight, *slopes, 1, 0, scale, scale)
+        gradient, curvature = spread_over_classes(problem.label, shares, *slopes)
+        if not problem.exact:
+            np.maximum(curvature, np.abs(gradient) / 2 + TINY_CURVATURE, out=curvature)
+        return gradient.T, curvature.T

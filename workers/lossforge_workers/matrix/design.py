@@ -1,0 +1,67 @@
+"""One fit's matrix, as a function of the target-free columns that all fits share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from lossforge.features import Encoder, Encoding
+from lossforge.runtime.arrays import Array, Indices, Singles, stacked
+from lossforge.schemas.tables import Field
+from lossforge.tables import Notes, StoredTable
+from lossforge_workers.matrix.target_encoding import PARTS
+
+
+@dataclass(frozen=True)
+class Design:
+    encoding: Encoding  # as served
+    sources: list[int]  # each column's place in the base
+    lookups: dict[int, Singles]
+    monotone: list[int]
+    complete: Array  # which columns have no missing value
+    steps: dict[int, Singles] = field(default_factory=dict)  # the only values at which a column may be split
+
+    @property
+    def width(self) -> int:
+        """XGBoost needs a column, even a constant one."""
+        return max(1, len(self.sources))
+
+    def matrix(self, base: Singles, parts: Indices | None, chosen: Indices) -> Singles:
+        """The `chosen` rows, rising, of a base [columns, rows]. With their `parts`, as training sees them."""
+        if not self.sources:
+            return np.zeros((len(chosen), 1), np.float32)
+        low, high = chosen[0], chosen[-1] + 1
+        run = high - low == len(chosen)
+        rows = base[:, low:high] if run else base.take(chosen, axis=1)
+        # Picking the columns copies them, and a run of the base itself must not be written to or handed out.
+        if run or self.sources != list(range(len(base))):
+            rows = rows[self.sources]
+        for column, table in self.lookups.items():
+            rows[column] = table[PARTS if parts is None else parts[chosen], rows[column].astype(np.intp)]
+        for column, steps in self.steps.items():
+            rows[column] = steps[np.maximum(np.searchsorted(steps, rows[column], "right") - 1, 0)]
+        return rows.T
+
+
+def base_chunks(table: StoredTable, encoding: Encoding, rows: Indices, notes: Notes) -> Iterator[Singles]:
+    """Some of a table's rows under a target-free encoding, each chunk [columns, rows]."""
+    encoder = Encoder(encoding)
+    for frame in frames_of(table, [source.field for source in encoding.inputs], rows, notes):
+        cells = np.empty((len(encoding.inputs), frame.height))
+        encoder.fill_cells(frame, cells, notes)
+        yield encoder.matrix(cells).T
+
+
+def load_base(table: StoredTable, encoding: Encoding, rows: Indices, notes: Notes) -> Singles:
+    chunks = (chunk.T for chunk in base_chunks(table, encoding, rows, notes))
+    return stacked(chunks, np.empty((len(rows), len(encoding.columns)), np.float32, "F")).T
+
+
+def frames_of(table: StoredTable, fields: list[Field], rows: Indices, notes: Notes) -> Iterator[pl.DataFrame]:
+    first = 0
+    for frame in table.frames(fields, notes):
+        low, high = np.searchsorted(rows, [first, first + frame.height])
+        if high > low:
+            yield frame[rows[low:high] - first]
+        first += frame.height

@@ -1,0 +1,163 @@
+"""A trained model as a bundle: its card, and its report."""
+
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import version
+from platform import python_version
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lossforge.bundle import Bundle, Forest
+from lossforge.bundle.links import Link
+from lossforge.features import Encoding
+from lossforge.planning import Plan
+from lossforge.runtime.arrays import Indices, at_random, row_numbers
+from lossforge.schemas.models import Curves, ModelCard, Provenance
+from lossforge.schemas.report import Report, Summary, Tuning
+from lossforge.scoring import Predictor
+from lossforge.tasks import Outcomes
+from lossforge.tasks.metrics import measure
+from lossforge_workers.backends import XGBOOST_VERSION
+from lossforge_workers.evaluation.comparison import compare
+from lossforge_workers.evaluation.drift import drift_reference
+from lossforge_workers.evaluation.importance import importance
+from lossforge_workers.evaluation.leaks import find_leaks
+from lossforge_workers.evaluation.report import evaluate
+from lossforge_workers.evaluation.scoring import outcomes_of
+from lossforge_workers.evaluation.threshold import choose_threshold
+from lossforge_workers.matrix.source import Source
+from lossforge_workers.training.fits import Fit
+
+FIGURE_ROWS = 50_000
+SAMPLE_ROWS, SAMPLE_CELLS = (1000, 20_000), 2_000_000
+
+
+@dataclass(frozen=True)
+class Trained:
+    plan: Plan  # its spec has every choice filled in
+    fit: Fit
+    link: Link
+    curves: Curves
+    warnings: list[str]
+    held_out: Outcomes | None = None
+    rival: Outcomes | None = None  # the plain loss, on the same rows
+    tuning: Tuning | None = None
+
+
+class ReportRows(NamedTuple):
+    """Of the served model's training rows."""
+
+    figures: Indices  # for its training metrics
+    sample: Indices  # fewer again, whose cells are kept for importance, leaks and drift
+
+
+def report_rows(plan: Plan) -> ReportRows:
+    validation = plan.spec.validation
+    served = plan.folds[0].train if validation and not validation.refit else row_numbers(len(plan.data))
+    figures = at_random(served, FIGURE_ROWS)
+    return ReportRows(figures, at_random(figures, int(np.clip(SAMPLE_CELLS // len(plan.features), *SAMPLE_ROWS))))
+
+
+@np.errstate(all="ignore")
+def package(source: Source, trained: Trained, trained_by: str) -> Bundle:
+    plan, spec, rows = trained.plan, trained.plan.spec, report_rows(trained.plan)
+    encoding, forest, features = source.finish(trained.fit.design, trained.fit.forest)
+    forest.check(len(encoding.columns))
+    card = _card(trained, encoding, forest, trained_by, [*plan.warnings, *source.warnings, *trained.warnings])
+    bundle = Bundle(card, encoding, trained.link.calibration, forest)
+    training = _on_training_rows(source, trained, rows.figures)
+    sample = training if len(rows.sample) == len(training) else _on_training_rows(source, trained, rows.sample)
+    added = [values[rows.sample] for values in (plan.data.exposure, plan.data.offset) if values is not None]
+    cells = np.vstack([features, *added])
+
+    outcomes, rival, threshold = trained.held_out or training, trained.rival, None
+    if spec.threshold:
+        threshold, warnings = choose_threshold(outcomes, spec.threshold)
+        card.threshold, card.warnings = threshold.value, [*card.warnings, *warnings]
+        outcomes = outcomes.with_threshold(threshold.value)
+        rival = rival and rival.with_threshold(choose_threshold(rival, spec.threshold)[0].value)
+
+    evaluation = evaluate(outcomes, card, plan.held_table, spec.segments, rival)
+    card.metrics, card.metrics_rows = evaluation.metrics, evaluation.rows
+    judged_alike = replace(training, rule=spec.threshold, threshold=card.threshold)
+    card.train_metrics = measure(judged_alike) if trained.held_out else card.metrics
+    leaks = find_leaks(bundle, sample, cells)
+    card.warnings = evaluation.warnings = [*card.warnings, *(leak.message for leak in leaks)]
+    predictor = Predictor(bundle)
+    report = Report(
+        **dict(evaluation),
+        held_out=trained.held_out is not None,
+        training=Summary(rows=training.source, metrics=card.train_metrics),
+        threshold=threshold,
+        comparison=compare(outcomes, card.metrics, rival, plan.held_table, spec) if rival else None,
+        importance=importance(predictor, sample, cells, plan.table.profile.rows),
+        leaks=leaks,
+        curves=card.curves,
+        tuning=trained.tuning,
+        provenance=card.provenance,
+        spec=card.spec,
+        drift_reference=drift_reference(predictor, cells, sample.source, trained.held_out),
+    )
+    return replace(bundle, report=report.model_dump(mode="json"))
+
+
+def _on_training_rows(source: Source, trained: Trained, positions: Indices) -> Outcomes:
+    fit, data = trained.fit, trained.plan.data.take(positions)
+    margins = source.sums(fit.forest, source.rows(fit.design, positions)) + data.added[:, None]
+    some = "" if len(positions) == len(fit.rows) else f"a random {len(positions):,} of "
+    words = f"{some}the {len(fit.rows):,} training rows, scored by the served model"
+    return outcomes_of(trained.plan.loss, trained.link, data, margins, words)
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    libraries = ("lossforge", "numba", "numpy", "polars", "scipy", "sympy")
+    return {"python": python_version(), "xgboost": XGBOOST_VERSION} | {name: version(name) for name in libraries}
+
+
+def _card(trained: Trained, encoding: Encoding, forest: Forest, trained_by: str, warnings: list[str]) -> ModelCard:
+    plan, spec, curves = trained.plan, trained.plan.spec, trained.curves
+    if not len(forest.splits):
+        warnings = [
+            *warnings,
+            "The model made no split, so it predicts the same for every row. Either no feature tells anything about "
+            "the target, or min_child_weight, gamma or exact curvature rules every split out.",
+        ]
+    libsvm = any(source.field.libsvm for source in encoding.inputs)
+    return ModelCard(
+        task=plan.task.name,
+        outputs=plan.outputs,
+        target=plan.roles.target,
+        features=[source.field for source in encoding.inputs],
+        ids=[plan.table.field(name).name for name in spec.columns.id],
+        exposure=plan.roles.exposure,
+        offset=plan.roles.offset,
+        classes=plan.classes or None,
+        positive=plan.outputs[0].name if plan.task.takes_threshold else None,
+        quantiles=plan.loss.quantiles,
+        absent_entries="zero" if libsvm else None,
+        rounds=len(forest.roots) // forest.outputs,
+        spec=_resolved(plan),
+        curves=curves,
+        provenance=Provenance(
+            data_sha256=plan.table.profile.sha256,
+            seed=spec.seed,
+            libraries=library_versions(),
+            trained_by=trained_by,
+            trained_at=datetime.now(UTC).isoformat(timespec="seconds"),
+        ),
+        warnings=warnings,
+    )
+
+
+def _resolved(plan: Plan) -> dict[str, Any]:
+    spec = plan.spec
+    objective: dict[str, Any] = {"params": dict(plan.loss.params)}
+    if spec.objective.formula:
+        objective["link"] = plan.loss.definition.link
+    if plan.task.takes_threshold:
+        objective["positive"] = plan.classes[1]
+    resolved = spec.model_copy(update={"objective": spec.objective.model_copy(update=objective)})
+    return resolved.model_dump(mode="json", exclude={"webhook"})

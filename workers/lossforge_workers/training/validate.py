@@ -1,0 +1,70 @@
+"""Boosting on the folds, until their held-out rows say stop."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lossforge.planning import Labelled, Plan
+from lossforge.runtime.arrays import Floats
+from lossforge.schemas.models import Curves
+from lossforge.schemas.specs import Booster
+from lossforge_workers.backends import History
+from lossforge_workers.progress import Progress
+from lossforge_workers.training.choose import default_patience
+from lossforge_workers.training.fits import Fit, Fits
+
+
+@dataclass(frozen=True)
+class Validated:
+    settings: Booster
+    patience: int
+    curves: Curves
+    fits: list[Fit]
+    held: Labelled
+    margins: Floats  # of each held-out row, by the fit that did not see it
+    warnings: list[str]
+
+
+def validate(fits: Fits, settings: Booster, progress: Progress, stage: str) -> Validated:
+    plan, validation = fits.plan, fits.plan.spec.validation
+    assert validation is not None
+    metric, warnings = watched_metric(plan, validation.metric)
+    patience = validation.patience or default_patience(settings)
+    boosted = fits.boost(settings, progress, stage, metric, patience)
+    finished, order = fits.finish(boosted), np.argsort(fits.held)
+    held, margins = plan.held_data.take(fits.held[order]), fits.held_margins(finished)[order]
+    return Validated(settings, patience, make_curves(boosted.history, metric), finished, held, margins, warnings)
+
+
+def watched_metric(plan: Plan, wanted: str) -> tuple[str, list[str]]:
+    """The loss stands in for a metric that the held-out rows leave undefined. Also gives warnings."""
+    label = plan.held_data.label[np.concatenate([fold.held for fold in plan.folds])]
+    constant, warnings = label.min() == label.max(), []
+    if constant and plan.classes:
+        warnings.append("The held-out rows have only one class, so AUC and PR AUC are undefined on them.")
+    if (constant and wanted in ("auc", "pr_auc", "r2")) or (wanted == "mape" and not label.any()):
+        warnings.append(f"{wanted} is undefined on the held-out rows, so early stopping watched the loss instead.")
+        return "loss", warnings
+    return wanted, warnings
+
+
+def make_curves(history: History, metric: str) -> Curves:
+    train, validation = (
+        {name: [metrics[rows][name] for metrics in history.rounds] for name in history.rounds[0][rows]}
+        for rows in ("train", "validation")
+    )
+    return Curves(metric=metric, best_round=history.best_round, train=train, validation=validation)
+
+
+def describe_held_out(plan: Plan, count: int) -> str:
+    validation = plan.spec.validation
+    assert validation is not None
+    if validation.dataset:
+        rows = f"{count:,} rows of the validation data set"
+    elif validation.time:
+        rows = f"the latest {count:,} rows by {validation.time}, held out"
+    else:
+        rows = f"{count:,} held-out rows" + (f" in whole groups of {validation.group}" if validation.group else "")
+    if validation.folds:
+        return f"{rows}, each scored by the one of {validation.folds} fold models that did not see it, before the refit"
+    return f"{rows}, scored by the {'model before the refit' if validation.refit else 'served model'}"
