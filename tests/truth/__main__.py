@@ -1,0 +1,38 @@
+"""Problems with known answers: `make truth [ARGS="--seed 7"]`. Name some, as they are printed, to run only those."""
+
+import argparse
+import multiprocessing
+import sys
+from concurrent.futures import ProcessPoolExecutor
+
+from lossforge.runtime.cpu import set_up_pools, usable_cpus
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("problems", nargs="*")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--matching", default="", help="run only the problems whose name holds this")
+    parser.add_argument("--small", action="store_true", help="leave out the tables of over 20,000 rows")
+    options = parser.parse_args()
+    set_up_pools(1)
+    from tests.truth.judge import MOST_REGRET, judge
+    from tests.truth.problems import Problem, problems
+
+    chosen = [*map(Problem.parse, options.problems)] or problems(options.seed, large=not options.small)
+    chosen = sorted((problem for problem in chosen if options.matching in str(problem)), key=lambda p: p.rows < 50_000)
+    verdicts = []
+    with ProcessPoolExecutor(usable_cpus(), multiprocessing.get_context("spawn")) as pool:
+        for verdict in pool.map(judge, chosen):
+            print(verdict, flush=True)
+            verdicts.append(verdict)
+    failed = sum(bool(verdict.faults) for verdict in verdicts)
+    excused = sum(verdict.too_hard and verdict.regret > MOST_REGRET for verdict in verdicts)
+    print(
+        f"{failed} of {len(verdicts)} failed. {excused} had only XGBoost's mark to meet, as too hard for {MOST_REGRET}."
+    )
+    sys.exit(bool(failed))
+
+
+if __name__ == "__main__":
+    main()

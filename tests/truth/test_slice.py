@@ -1,0 +1,21 @@
+"""A few minutes of `make truth`: every shape and every loss, at least once."""
+
+import pytest
+
+from lossforge.losses import BUILT_IN
+from tests.truth.judge import judge
+from tests.truth.losses import LOSSES
+from tests.truth.problems import problems
+
+SLICE = problems(seed=0, losses_a_shape=2, large=False)
+
+
+def test_every_built_in_loss_is_in_the_suite():
+    assert {loss.objective.get("loss") for loss in LOSSES.values()} >= set(BUILT_IN)
+    assert {problem.loss for problem in SLICE} == set(LOSSES)
+
+
+@pytest.mark.parametrize("problem", SLICE, ids=str)
+def test_defaults_give_the_right_model(problem):
+    verdict = judge(problem)
+    assert not verdict.faults, verdict
