@@ -42,7 +42,10 @@ def focal_by_hand(margin, label):
 
 def time_kernel(bench, label):
     margin = np.random.default_rng(0).normal(0, 3, ROWS).astype(np.float32)
-    loss, (gradient, hessian, zeros, ones) = bind(Objective(loss="focal")), np.zeros((4, ROWS), np.float32)
+    loss, (gradient, hessian, zeros, ones) = (
+        bind(Objective(loss="focal", params={"alpha": 0.25})),
+        np.zeros((4, ROWS), np.float32),
+    )
     kernel, ones[:] = Kernel(loss.formula, "exact", loss.arguments(label, {}), scaled=False), 1
     calls = (lambda: focal_by_hand(margin, label), lambda: kernel(margin, zeros, label, ones, gradient, hessian))
     calls[1]()

@@ -15,8 +15,10 @@ def upload_to_model(bench):
     file = bench.csv("train.csv", frame_of(matrix, y=1 * (signal > np.quantile(signal, 0.9))))
     booster, models = BOOSTER | {"rounds": 100}, []
 
+    focal = {"loss": "focal", "params": {"alpha": 0.25}}  # as the scripts have it
+
     def ours():
-        models.append(service.train(service.upload_file(file), "y", "focal", validation=None, booster=booster))
+        models.append(service.train(service.upload_file(file), "y", focal, validation=None, booster=booster))
 
     service.restart()  # so that earlier workloads' memory is not counted
     with watching_memory(service) as memory:

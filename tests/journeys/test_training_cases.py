@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 
 import lossforge
 from tests.support.data import case_file
@@ -176,3 +176,37 @@ def test_one_class_validation(service):
     assert card["metrics"]["auc"] is None and card["curves"]["metric"] == "loss"
     assert any("auc is undefined" in warning for warning in card["warnings"])
     assert "'y'" in case.refusal(loss, "train_one_class")["message"]
+
+
+def column(case, file, name):
+    return pl.read_csv(case.file(file))[name].to_numpy()
+
+
+def test_masked_category(service):
+    case = Case(service, "masked-category")
+    assert np.sqrt(np.mean((case.score(case.train("squared")) - column(case, "score", "y")) ** 2)) < 2
+
+
+@pytest.mark.parametrize("file", ["train", "train_smaller"])
+@pytest.mark.parametrize("loss", ["absolute", "huber", "fair", "quantile", "squared"])
+def test_target_outlier(service, loss, file):
+    case = Case(service, "target-outlier")
+    model = case.train(loss, file)
+    assert np.abs(case.score(model) - column(case, "score", "truth")).max() < 2
+    line = column(case, file, "y").argmax() + 2
+    (warning,) = [warning for warning in service.card(model)["warnings"] if f"99999999 on line {line}," in warning]
+    assert ("left out" in warning) == (loss == "squared")
+
+
+def test_relative_loss_ceiling(service):
+    case = Case(service, "relative-loss-ceiling")
+    model = case.train({"loss": "log_cosh", "params": {"relative": True}})
+    np.testing.assert_allclose(case.score(model), column(case, "score", "truth"), rtol=0.3)
+
+
+def test_duplicate_rows(service):
+    case = Case(service, "duplicate-rows")
+    model = case.train("logistic")
+    on_fresh_rows = log_loss(column(case, "fresh", "y"), case.score(model, "fresh"))
+    assert on_fresh_rows < 0.69
+    assert service.card(model)["metrics"]["log_loss"] == pytest.approx(on_fresh_rows, abs=0.08)

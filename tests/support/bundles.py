@@ -24,6 +24,12 @@ TASKS = {
         dict.fromkeys(["0.1", "0.5", "0.9"], "sorted"),
         {},
     ),
+    "log": ({"task": "regression", "scale": {"kind": "exp", "unit": 40}}, {"y": "identity"}, {}),
+    "signed-log": (
+        {"task": "regression", "quantiles": [0.1, 0.9], "scale": {"kind": "sinh", "unit": 3}},
+        dict.fromkeys(["0.1", "0.9"], "sorted"),
+        {},
+    ),
     "spread": ({"task": "regression"}, {"mean": "identity", "sd": "exp"}, {}),
     "binary": (
         {"task": "binary", "classes": ["No", "Yes"], "positive": "Yes"},
@@ -90,7 +96,9 @@ def make_bundle(task="regression", columns=("age", "Stamp", "owner", "region", "
     made = []
     for index, name in enumerate(columns):
         if levels := inputs[name].levels:
-            made.append(Column(input=index, kind="lookup", values=np.sin(np.arange(len(levels) + 1)).tolist()))
+            *values, missing = np.sin(np.arange(len(levels) + 1)).tolist()
+            unseen = None if name == "region" else missing
+            made.append(Column(input=index, kind="lookup", values=values, missing=missing, unseen=unseen))
         elif name == "signed":
             made += [Column(input=index, kind=part) for part in DATE_PARTS]
         else:

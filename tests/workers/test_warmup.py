@@ -6,14 +6,14 @@ from pathlib import Path
 JOBS = """
 from numba.core import event
 
-from lossforge_workers.backends.cpu import matrices
+from lossforge.tasks import cutoffs
 from lossforge_workers.runner.warmup import warm
 from tests.support.samples import sample
 from tests.support.training import fit, store
 
 store(sample())
 warm(kernels=True)
-matrices.PACKED_FROM_ROWS = 100
+cutoffs.PACKED_FROM_ROWS = 100
 with event.install_recorder("numba:compile") as compiles:
     for loss, params, curvature, max_bin in [
         ("focal", {"gamma": 0.7}, "safe", 256),

@@ -18,3 +18,30 @@ class Progress:
 
     def save_checkpoint(self, stage: str, state: bytes) -> None:
         """Keep `state` where the next attempt will find it, on any machine."""
+
+
+class RoundsOnly(Progress):
+    """For a fit too short to be worth a checkpoint."""
+
+    def __init__(self, outer: Progress) -> None:
+        self._outer = outer
+
+    def round(self, stage: str, number: int, total: int, metrics: dict[str, Metrics]) -> None:
+        self._outer.round(stage, number, total, metrics)
+
+
+class KeyedProgress(RoundsOnly):
+    """Finds only checkpoints with the same `key`, which stands for all that shapes the trees."""
+
+    def __init__(self, outer: Progress, key: str) -> None:
+        super().__init__(outer)
+        self._key = key
+
+    def load_checkpoint(self, stage: str) -> bytes | None:
+        return self._outer.load_checkpoint(f"{stage} {self._key}")
+
+    def checkpoint_due(self) -> bool:
+        return self._outer.checkpoint_due()
+
+    def save_checkpoint(self, stage: str, state: bytes) -> None:
+        self._outer.save_checkpoint(f"{stage} {self._key}", state)

@@ -64,7 +64,7 @@ class Bundle:
         except ValidationError as error:
             first = error.errors()[0]
             raise DamagedBundle(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from error
-        except (AttributeError, KeyError, RecursionError, TypeError, ValueError) as error:
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
             raise DamagedBundle(error) from error
         return bundle
 
@@ -80,6 +80,8 @@ class Bundle:
         if not names or len(set(names)) < len(names) or any(part.type != "numeric" for part in added):
             raise ValueError("the columns needed at scoring are none, repeated or of the wrong type")
         self.link.check()
+        if card.scale.kind != "linear" and (added or self.link.kind not in ("identity", "sorted")):
+            raise ValueError("a log scale does not go with an offset, an exposure or this link")
         classes = {"sigmoid": 2, "softmax": outputs}.get(str(self.link.kind), 0)
         if len(card.classes or ()) != classes or classes == 1 or len(card.outputs) != outputs:
             raise ValueError("the classes, outputs and trees disagree")
@@ -106,8 +108,8 @@ class Bundle:
         if column.kind in DATE_PARTS:
             split["part"] = column.kind
         elif column.kind == "lookup":
-            missing_left = column.values[-1] < threshold
+            missing_left = missing_left if column.missing is None else column.missing < threshold
             if len(source.levels) <= LEVELS_SHOWN:
-                pairs = zip(source.levels, column.values, strict=False)
+                pairs = zip(source.levels, column.values, strict=True)
                 split["left_levels"] = [level for level, value in pairs if value < threshold]
         return split | {"missing": "left" if missing_left else "right"}

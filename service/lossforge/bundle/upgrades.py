@@ -9,8 +9,11 @@ from lossforge.schemas.models import ModelCard
 Document = dict[str, Any]
 
 
-def _list_outputs(manifest: Document) -> Document:
-    """Format 1 had one link for the whole model, with the calibration inside it."""
+def _from_format_1(manifest: Document) -> Document:
+    """It had one link for the whole model, with the calibration inside it, and took an unseen level as missing."""
+    for column in manifest["encoding"]["columns"]:
+        if column["kind"] == "lookup":
+            column["missing"] = column["unseen"] = column["values"].pop()
     card, calibration = ModelCard.model_validate(manifest["card"]).model_dump(), manifest.pop("link")
     kind = calibration.pop("kind")
     card["outputs"] = [output | {"link": kind} for output in card["outputs"]]
@@ -18,7 +21,7 @@ def _list_outputs(manifest: Document) -> Document:
 
 
 # The first step leads from format 1 to format 2, and so on.
-STEPS: list[Callable[[Document], Document]] = [_list_outputs]
+STEPS: list[Callable[[Document], Document]] = [_from_format_1]
 FORMAT = len(STEPS) + 1
 
 

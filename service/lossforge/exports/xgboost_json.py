@@ -1,6 +1,7 @@
 """The forest in XGBoost's JSON model format, with the encoding and the link in its `lossforge` attribute."""
 
 import json
+import math
 from typing import Any
 
 import msgspec
@@ -16,6 +17,8 @@ NO_PARENT = 2**31 - 1
 
 def to_xgboost(bundle: Bundle) -> bytes:
     forest, width = bundle.forest, str(max(len(bundle.encoding.columns), 1))
+    scale = bundle.card.scale
+    base = forest.base + (np.log(scale.unit) if scale.kind == "exp" else 0)
     count, roots = len(forest.roots), forest.roots.tolist()
     trees = [
         _tree(number, forest.nodes[root:end], root, width)
@@ -35,7 +38,7 @@ def to_xgboost(bundle: Bundle) -> bytes:
             },
         },
         "learner_model_param": {
-            "base_score": json.dumps(forest.base.tolist()),
+            "base_score": json.dumps(base.tolist()),
             "boost_from_average": "0",
             "num_class": "0",
             "num_feature": width,
@@ -72,6 +75,12 @@ def _tree(number: int, nodes: Array, root: int, width: str) -> dict[str, Any]:
     }
 
 
+def _link_name(bundle: Bundle) -> str:
+    """XGBoost gives the trees' sums, so here the scale is part of the link."""
+    link, scale = bundle.link.kind or "by_output", bundle.card.scale.kind
+    return link if scale == "linear" else scale if link == "identity" else f"{link}_{scale}"
+
+
 def _recipe(bundle: Bundle) -> dict[str, Any]:
     """What it takes to go from a table to the matrix, and from margins to predictions."""
     card, codes, columns = bundle.card, Encoder(bundle.encoding).codes, []
@@ -80,7 +89,11 @@ def _recipe(bundle: Bundle) -> dict[str, Any]:
         described: dict[str, Any] = {"input": field.name, "kind": column.kind}
         if (levels := codes[column.input]) is not None:
             described["levels"] = {key: column.values[code] for key, code in levels.items()}
-            described["other"] = column.values[-1]
+            blank, unseen = (math.nan if value is None else value for value in (column.missing, column.unseen))
+            described |= {"blank": blank, "unseen": unseen}
+            # A reader that knows only this one value must fail where it would be wrong for one of the two.
+            if column.missing == column.unseen:
+                described["other"] = unseen
         else:
             described |= {"shift": column.shift, "missing": missing_numbers(field)}
         columns.append(described)
@@ -88,6 +101,6 @@ def _recipe(bundle: Bundle) -> dict[str, Any]:
         "columns": columns,
         "exposure": card.exposure.name if card.exposure else None,
         "offset": card.offset.name if card.offset else None,
-        "link": {"kind": bundle.link.kind or "by_output", **bundle.calibration.model_dump()},
+        "link": {"kind": _link_name(bundle), "unit": card.scale.unit, **bundle.calibration.model_dump()},
         **card.model_dump(include={"task", "outputs", "classes", "positive", "quantiles", "threshold"}),
     }

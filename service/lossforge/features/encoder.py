@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 import polars as pl
 
-from lossforge.features.encoding import Encoding, Kind
+from lossforge.features.encoding import UNSEEN, Encoding, Kind
 from lossforge.features.levels import codes_by_key, level_codes
 from lossforge.runtime.arrays import Array, Floats, Singles
 from lossforge.runtime.jit import compiled
@@ -38,13 +38,14 @@ class Encoder:
             for source in encoding.inputs
         ]
         columns = encoding.columns
-        starts = np.cumsum([0, *(len(column.values) for column in columns)])
+        tables = [[*column.values, column.missing, column.unseen] for column in columns]
+        starts = np.cumsum([0, *map(len, tables)])
         kinds = get_args(Kind)
         self._plan = np.array(
-            [(c.input, kinds.index(c.kind), starts[i], len(c.values) - 1) for i, c in enumerate(columns)], np.int64
+            [(c.input, kinds.index(c.kind), starts[i], len(c.values)) for i, c in enumerate(columns)], np.int64
         ).reshape(-1, 4)
         self._shifts = np.array([column.shift for column in columns], np.float64)
-        self._values = np.array([value for column in columns for value in column.values], np.float64)
+        self._values = np.array([value for table in tables for value in table], np.float64)
 
     def fill_cells(self, frame: pl.DataFrame, cells: Floats, notes: Notes) -> None:
         """Write the frame's inputs, found by name, into the first rows of `cells`."""
@@ -53,10 +54,11 @@ class Encoder:
             if codes is None:
                 cells[index] = column_cells(values)
                 continue
-            cells[index] = level_codes(values, source.field, codes)
-            if count := int(np.isnan(cells[index]).sum()) - values.null_count():
-                unseen = values.filter(np.isnan(cells[index])).drop_nulls().unique(maintain_order=True)
-                notes.add(source.field.name, "unseen", count, unseen.head(5).to_list())
+            cells[index] = level_codes(values, source.field, codes, UNSEEN)
+            if (unseen := cells[index] == UNSEEN).any():
+                notes.add(
+                    source.field.name, "unseen", int(unseen.sum()), values.filter(unseen).unique(maintain_order=True)
+                )
 
     def matrix(self, cells: Floats) -> Singles:
         """[inputs, rows] to [rows, columns], laid out column by column."""
@@ -87,7 +89,7 @@ def _encode(cells: Floats, plan: Array, shifts: Floats, values: Floats) -> Singl
         for row in range(rows):
             cell = cells[source, row]
             if kind == LOOKUP:
-                value = values[start + (int(cell) if 0 <= cell < levels else levels)]
+                value = values[start + (int(cell) if 0 <= cell < levels else levels + (cell == UNSEEN))]
             elif math.isnan(cell):
                 value = np.nan
             elif kind == NONZERO:

@@ -25,11 +25,11 @@ def codes_by_key(field: Field, levels: list[str]) -> dict[str, int]:
     return {key: code for code, key in enumerate(level_keys(pl.Series(levels, dtype=pl.String), field))}
 
 
-def level_codes(values: pl.Series, field: Field, levels: list[str] | dict[str, int]) -> Floats:
-    """Each value's index, or NaN where it is missing or no level. `levels` may be given as `codes_by_key`."""
+def level_codes(values: pl.Series, field: Field, levels: list[str] | dict[str, int], unknown: float = np.nan) -> Floats:
+    """Each value's index; NaN if it is missing, and `unknown` if it is no level. `levels` may be `codes_by_key`."""
     codes = levels if isinstance(levels, dict) else codes_by_key(field, levels)
     # Keys are worked out once for each spelling, not once for each row.
     spellings = values.drop_nulls().unique()
-    found = np.array([*(codes.get(key, np.nan) for key in level_keys(spellings, field)), np.nan], np.float64)
+    found = np.array([*(codes.get(key, unknown) for key in level_keys(spellings, field)), np.nan], np.float64)
     position = values.cast(pl.Enum(spellings)).to_physical().cast(pl.Int32).fill_null(len(spellings))
     return np.asarray(found[position.to_numpy()])

@@ -54,7 +54,7 @@ _LOSSES = (
         "logit",
         use="Two classes where most rows are easy, and the few hard ones decide the result.",
         punishes="Hard rows far more than easy ones; with `alpha` under 0.5, false alarms more than misses.",
-        params=(number("alpha", 0.25, "Weight of positives; negatives get 1 - alpha.", 0, 1, exclusive=True), GAMMA),
+        params=(number("alpha", 0.5, "Weight of positives; negatives get 1 - alpha.", 0, 1, exclusive=True), GAMMA),
         domain=TWO_CLASSES,
     ),
     Loss(
@@ -68,6 +68,7 @@ _LOSSES = (
             cost("false_negative", 5, "Cost of a missed positive."),
             cost("false_positive", 1, "Cost of a false alarm."),
         ),
+        mistake_costs=("false_positive", "false_negative"),
         domain=TWO_CLASSES,
     ),
     Loss(

@@ -46,6 +46,7 @@ class Loss:
     # A tenth of the spread keeps the rounded part of a robust loss narrow, so that it acts like MAE.
     auto_width: Callable[[Floats], float] = lambda label: spread(label) / 10
     keeps_total: bool = False  # the predicted total on the training rows should equal the actual one
+    mistake_costs: tuple[str, str] | None = None  # the parameters that price a false alarm and a miss
 
     @property
     def links(self) -> tuple[LinkKind, ...]:

@@ -24,12 +24,14 @@ CURVATURES: dict[Curvature, str] = {
     "exact": "",
     # Under a logit or log link. No row can ask for a step past 2, even where the Hessian is negative or vanishes.
     "bounded": "h = h if h > fn.HALF * abs(g) else fn.HALF * abs(g)",
-    # Under the identity link: the parabola that has this row's slope and is least at its label. Very near the
-    # label that is too steep to move, so it is taken no nearer than `floor`. A steeper true Hessian still counts.
+    # Under the identity link: the parabola that has this row's slope and is least at its label, or a steeper true
+    # Hessian. Beside a kink that is too steep to move, so it is held to what it would be at a distance of `floor`.
     "secant": """g = fn.ZERO if (z == y) & (g != g) else g
         far = z - y if abs(z - y) > floor else (floor if z > y else -floor)
-        slope, h = slopes(y, y + far, {arguments})
-        h = h if h > abs(slope / far) else abs(slope / far)""",
+        slope, most = slopes(y, y + far, {arguments})
+        most = most if most > abs(slope / far) else abs(slope / far)
+        h = h if h * abs(z - y) > abs(g) else abs(g / (z - y))
+        h = h if h < most else most""",
 }
 
 TEMPLATE = """import numba

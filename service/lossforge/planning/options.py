@@ -29,8 +29,16 @@ def check_options(spec: TrainSpec, loss: BoundLoss) -> None:
         for param, value in ("threshold", spec.threshold), ("objective.positive", spec.objective.positive):
             if value is not None:
                 raise InvalidInput(f"`{param}` needs a loss for two classes.", param)
+    if spec.recipe.scale == "log" and not allows_log_scale(spec, loss):
+        message = "A log scale needs a loss with the identity link, safe curvature, and no offset or `base_margin`."
+        raise InvalidInput(message, "recipe.scale")
     if spec.tune:
         _check_ranges(spec, spec.tune, loss)
+
+
+def allows_log_scale(spec: TrainSpec, loss: BoundLoss) -> bool:
+    in_own_unit = spec.columns.offset is not None or spec.booster.base_margin is not None
+    return loss.definition.link == "identity" and spec.objective.curvature == "safe" and not in_own_unit
 
 
 def check_sizes(spec: TrainSpec, loss: BoundLoss, data: Labelled) -> None:

@@ -1,6 +1,7 @@
 """A training job, checked and with its rows sorted into folds."""
 
 from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from lossforge.losses.checks import check_trainable
 from lossforge.planning.columns import find_features, find_monotone, find_roles
 from lossforge.planning.labelled import Labelled, Roles, optional_field, read_labelled, require_columns
 from lossforge.planning.options import check_options, check_sizes
-from lossforge.planning.splits import Fold, make_folds, resolve_validation
+from lossforge.planning.splits import Fold, make_folds, read_groups, resolve_validation
+from lossforge.planning.wild import without_wild
+from lossforge.runtime.arrays import Indices
 from lossforge.schemas.models import Output
-from lossforge.schemas.specs import TrainSpec
+from lossforge.schemas.specs import TrainSpec, Validation
 from lossforge.schemas.tables import ColumnType
 from lossforge.tables import StoredTable
 from lossforge.tasks import Task, task_of_loss
@@ -32,7 +35,9 @@ class Plan:
     # Where the folds' held-out rows are: the same table and rows, unless there is a validation data set.
     held_table: StoredTable
     held_data: Labelled
+    groups: Indices | None  # numbers the rows that must stay on one side of any split
     folds: list[Fold]
+    ids: list[str]
     warnings: list[str]
 
     @property
@@ -52,6 +57,24 @@ class Plan:
     def exact(self) -> bool:
         return self.spec.objective.curvature == "exact"
 
+    @property
+    def refit(self) -> bool:
+        """Whether the served model is trained on all rows."""
+        return self.spec.validation is None or bool(self.spec.validation.refit)
+
+    @property
+    def time(self) -> str | None:
+        """The column by which the latest rows are held out."""
+        validation = self.spec.validation
+        return self.table.field(validation.time).name if validation and validation.time else None
+
+    def split(self, validation: Validation, seed: int) -> list[Fold]:
+        return make_folds(validation, self.table, self.data, self.groups, len(self.classes), seed)
+
+    def choosing(self, **choices: Any) -> Self:
+        """With these fields of its spec filled in."""
+        return replace(self, spec=self.spec.model_copy(update=choices))
+
 
 def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable | None) -> Plan:
     """Raises InvalidInput if the spec cannot work on this data."""
@@ -65,7 +88,11 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
     data, classes = read_labelled(table, roles, loss, warnings, positive=spec.objective.positive)
     if loss.definition.link == "log" and not (data.label > 0).any():
         raise InvalidInput(f"The target {roles.target.name!r} is never above 0, so there is no rate to fit.", "target")
-    asked, spec = spec, spec.model_copy(update={"validation": resolve_validation(spec.validation, len(data))})
+    if not classes:
+        data, notes = without_wild(data, loss, table, roles.target.name, spec.recipe.keep_wild)
+        warnings += notes
+    groups = read_groups(spec.validation, table, data)
+    asked, spec = spec, spec.model_copy(update={"validation": resolve_validation(spec.validation, data.label, groups)})
     if asked.validation and not spec.validation:
         warnings.append(f"{len(data)} rows are too few to hold any out, so there are no held-out figures.")
     check_options(spec, loss)
@@ -78,8 +105,24 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
         held = _read_validation(table, validation, roles, features, loss, classes, warnings)
         folds = [Fold(np.arange(len(data)), np.arange(len(held)))]
     elif spec.validation:
-        folds = make_folds(spec.validation, table, data, len(classes), spec.seed)
-    return Plan(spec, loss, roles, features, monotone, classes, table, data, validation or table, held, folds, warnings)
+        folds = make_folds(spec.validation, table, data, groups, len(classes), spec.seed)
+    ids = [table.field(name).name for name in spec.columns.id]
+    return Plan(
+        spec,
+        loss,
+        roles,
+        features,
+        monotone,
+        classes,
+        table,
+        data,
+        validation or table,
+        held,
+        groups,
+        folds,
+        ids,
+        warnings,
+    )
 
 
 def _read_validation(

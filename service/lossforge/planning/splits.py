@@ -10,11 +10,7 @@ from lossforge.planning.labelled import Labelled
 from lossforge.runtime.arrays import Array, Floats, Indices
 from lossforge.schemas.specs import Validation
 from lossforge.tables import StoredTable
-
-FEWEST_ROWS_TO_SPLIT = 10
-# On fewer rows than this, one split is too noisy to choose the rounds by.
-FOLDS_BELOW_ROWS = 8000
-MOST_HELD_OUT = 50_000
+from lossforge.tasks import cutoffs
 
 
 class Fold(NamedTuple):
@@ -24,32 +20,50 @@ class Fold(NamedTuple):
     held: Indices
 
 
-def resolve_validation(validation: Validation | None, rows: int) -> Validation | None:
+def resolve_validation(validation: Validation | None, label: Floats, groups: Indices | None) -> Validation | None:
     """Fill in a scheme that suits the table's size."""
     if validation is None:
         return None
+    rows, unusual = len(label), np.count_nonzero(label != np.quantile(label, 0.5, method="lower"))
+    few = rows < cutoffs.FOLDS_BELOW_ROWS or (
+        unusual < cutoffs.FOLDS_BELOW_UNUSUAL_ROWS and rows < cutoffs.MOST_ROWS_FOR_FOLDS
+    )
     chosen: dict[str, object] = {"refit": validation.dataset is None if validation.refit is None else validation.refit}
     if validation.fraction is None and validation.folds is None and validation.dataset is None:
-        if rows < FEWEST_ROWS_TO_SPLIT and validation == Validation():
+        if rows < cutoffs.FEWEST_ROWS_TO_SPLIT and validation == Validation():
             return None
-        if rows < FOLDS_BELOW_ROWS and chosen["refit"] and not (validation.time or validation.group):
-            chosen["folds"] = 3 if rows < 1500 else 5
+        few_groups = groups is not None and groups.max() < cutoffs.FEWEST_ROWS_TO_SPLIT
+        if few and chosen["refit"] and not validation.time and not few_groups:
+            chosen["folds"] = 3 if rows < cutoffs.THREE_FOLDS_BELOW_ROWS else 5
         else:
-            chosen["fraction"] = 0.2 if validation.time else round(min(0.2, MOST_HELD_OUT / rows), 6)
+            chosen["fraction"] = 0.2 if validation.time else round(min(0.2, cutoffs.MOST_HELD_OUT / rows), 6)
     elif validation.folds and not chosen["refit"]:
         raise InvalidInput("Folds give several models, so the served one needs `refit`.", "validation.refit")
     return validation.model_copy(update=chosen)
 
 
-def make_folds(validation: Validation, table: StoredTable, data: Labelled, classes: int, seed: int) -> list[Fold]:
-    """`part` numbers each row's fold; rows in part -1 are never held out."""
-    count, rng = validation.folds or 1, np.random.default_rng(seed)
+def read_groups(validation: Validation | None, table: StoredTable, data: Labelled) -> Indices | None:
+    """Each row's group, numbered from 0."""
+    if validation is None or validation.group is None:
+        return None
+    return np.unique(_read(table, data, validation.group, "validation.group"), return_inverse=True)[1]
+
+
+def read_times(name: str, table: StoredTable, data: Labelled) -> Floats:
+    return _read(table, data, name, "validation.time")
+
+
+def make_folds(
+    validation: Validation, table: StoredTable, data: Labelled, groups: Indices | None, classes: int, seed: int
+) -> list[Fold]:
+    """Rows of one group stay on one side. `part` numbers each row's fold; rows in part -1 are never held out."""
+    count = validation.folds or 1
     if validation.time:
-        part = _by_time(_read(table, data, validation.time, "validation.time"), count, validation.fraction)
-    elif validation.group:
-        part = _by_group(_read(table, data, validation.group, "validation.group"), count, validation.fraction, rng)
+        part = _by_time(read_times(validation.time, table, data), count, validation.fraction)
+    elif validation.group and groups is not None:
+        part = _by_group(groups, count, validation.fraction, np.random.default_rng(seed))
     else:
-        part = _stratified(_strata(data.label, classes), count, validation.fraction, rng)
+        part = random_parts(validation, data.label, groups, classes, seed)
     folds = [
         Fold(np.flatnonzero(part < k if validation.time else part != k), np.flatnonzero(part == k))
         for k in range(count)
@@ -64,6 +78,14 @@ def make_folds(validation: Validation, table: StoredTable, data: Labelled, class
         if classes and np.ptp(data.label[fold.train]) == 0:
             raise InvalidInput("This split leaves only one class to train on. Choose another split.", "validation")
     return folds
+
+
+def random_parts(validation: Validation, label: Floats, copies: Indices | None, classes: int, seed: int) -> Array:
+    """Stratified by the label. Rows that `copies` numbers alike stay together."""
+    if copies is not None:
+        _, first, original = np.unique(copies, return_index=True, return_inverse=True)
+        return random_parts(validation, label[first], None, classes, seed)[original]
+    return _stratified(_strata(label, classes), validation.folds or 1, validation.fraction, np.random.default_rng(seed))
 
 
 def _read(table: StoredTable, data: Labelled, name: str, param: str) -> Floats:
@@ -107,7 +129,7 @@ def _by_time(times: Floats, folds: int, fraction: float | None) -> Array:
     return np.searchsorted(starts, times, "right") - 1
 
 
-def _by_group(groups: Floats, folds: int, fraction: float | None, rng: np.random.Generator) -> Array:
+def _by_group(groups: Indices, folds: int, fraction: float | None, rng: np.random.Generator) -> Array:
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     order, part = rng.permutation(len(sizes)), np.full(len(sizes), -1, np.int8)
     if fraction is None:

@@ -21,6 +21,13 @@ class Output(Strict):
     link: LinkKind = pydantic.Field(description="How its margin becomes a prediction.")
 
 
+class Scale(Strict):
+    """The trees' sum s gives the margin s, or `unit` * exp(s), or `unit` * sinh(s)."""
+
+    kind: Literal["linear", "exp", "sinh"] = "linear"
+    unit: float = pydantic.Field(1.0, gt=0, le=1e30)
+
+
 class Provenance(Strict):
     data_sha256: str
     seed: int
@@ -42,8 +49,10 @@ class ModelCard(Strict):
     task: Task
     target: Field
     outputs: list[Output] = pydantic.Field(min_length=1)
+    scale: Scale = Scale()
     features: list[Field]
     ids: list[str] = []
+    found_ids: list[str] = pydantic.Field([], description="Those of `ids` that the spec did not name.")
     exposure: Field | None = None
     offset: Field | None = None
     classes: list[str] | None = None

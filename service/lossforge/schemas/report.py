@@ -218,7 +218,17 @@ class Trial(Candidate):
 class Tuning(Section):
     metric: str
     best: Candidate
+    confirmed: bool | None = Field(None, description="If false, the leader lost its rematch, and `best` is trial 0.")
     trials: list[Trial]
+
+
+class Checks(Section):
+    """The job's own loss, for the model and for what it had to beat."""
+
+    model: Figure
+    constant: Figure
+    reference: Figure = Field(description="Plain boosting, with textbook settings.")
+    retries: list[str] = Field(description="Each fault that was found, and what was tried for it.")
 
 
 class Evaluation(Summary):
@@ -227,6 +237,8 @@ class Evaluation(Summary):
     task: Task
     target: str
     count: Count
+    weighted: bool | None = Field(None, description="Whether `columns.weight` weighs every figure.")
+    deviance_power: float | None = Field(None, description="1 for Poisson, 2 for gamma, and between for Tweedie.")
     headline: list[str] = Field(description="The metrics to read first.")
     confusion: Confusion | None = None
     roc: Curve | None = None
@@ -249,6 +261,7 @@ class Report(Evaluation):
     held_out: bool
     training: Summary
     threshold: ChosenThreshold | None
+    checks: Checks | None = None
     comparison: Comparison | None
     importance: Importance
     leaks: list[Leak]

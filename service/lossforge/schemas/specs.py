@@ -58,6 +58,20 @@ class Booster(Strict):
     monotone: dict[str, Literal[1, -1]] = {}
 
 
+class Recipe(Strict):
+    """Choices that held-out rows make, where they are left out."""
+
+    scale: Literal["linear", "log"] | None = Field(None, description="Whether the trees' effects add or multiply.")
+    categories: Literal["proven", "all", "plain"] | None = Field(
+        None,
+        description="For those with many levels. `proven`: only where levels are seen to matter. `all`: every one. "
+        "`plain`: every one, by its levels' ranks alone.",
+    )
+    months: bool | None = Field(None, description="Whether a date's month is a feature.")
+    keep_wild: bool = Field(False, description="Train on a wild label even if it alone would decide the model.")
+    split_copies: bool = Field(False, description="Let copies of one row fall on both sides of a split.")
+
+
 Range = tuple[float, float]
 
 
@@ -104,6 +118,7 @@ class TrainSpec(_Spec):
     columns: Columns = Columns()
     validation: Validation | None = Field(Validation(), description="Null: all rows, exactly `rounds` rounds.")
     booster: Booster = Booster()
+    recipe: Recipe = Recipe()
     calibration: Literal["auto", "none"] = "auto"
     threshold: Threshold | None = None
     compare: bool = Field(False, description="Also train the plain loss, and report the differences.")

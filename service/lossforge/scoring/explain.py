@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 
 from lossforge.bundle import NODE, Forest
+from lossforge.bundle.scales import stretch, to_margins
 from lossforge.runtime.arrays import Floats, Indices
 from lossforge.scoring.predictor import Predictor
 from lossforge.scoring.shap import TreeShap
@@ -31,7 +32,8 @@ class Explainer:
         self._predictor = predictor
         self._shap = TreeShap(predictor.bundle.forest)
         self._owners = np.array([column.input for column in predictor.bundle.encoding.columns], np.int64)
-        self.base = self._shap.base
+        self._scale = predictor.bundle.card.scale
+        self.base = to_margins(self._scale, self._shap.base)
 
     def contributions(self, cells: Floats) -> Floats:
         """[rows, the predictor's fields, outputs]."""
@@ -39,10 +41,18 @@ class Explainer:
         predictor.offsets(cells)  # Refuses a row that has no exposure or offset.
         totals = np.zeros((len(cells), len(self.base), cells.shape[1]))
         self._shap.add(predictor.encoder.matrix(cells), self._owners, totals)
+        if self._scale.kind != "linear":
+            totals *= self._in_margins(totals.sum(axis=0).T).T
         for index in range(len(predictor.encoder.inputs), len(cells)):
             exposure = predictor.fields[index] is predictor.bundle.card.exposure
             totals[index] = np.log(cells[index]) if exposure else cells[index]
         return totals.transpose(2, 0, 1)
+
+    def _in_margins(self, moves: Floats) -> Floats:
+        """What a unit of the sum is worth on each row's way from the base, so that the parts still add up."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            worth = (to_margins(self._scale, self._shap.base + moves) - self.base) / moves
+        return np.where(np.abs(moves) > 1e-8, worth, stretch(self._scale, self.base))
 
     def reasons(self, cells: Floats, margins: Floats, count: int, direction: Direction = "any") -> Reasons:
         """The columns that move each row's margin most: that of the class decided on, or of the middle quantile."""

@@ -94,7 +94,8 @@ class TableScoring:
 
     def warnings(self) -> list[str]:
         kept = {name_key(name) for name in self._kept}
-        absent = [name for name in self._predictor.bundle.card.ids if name_key(name) not in kept]
+        card = self._predictor.bundle.card
+        absent = [name for name in card.ids if name_key(name) not in kept and name not in card.found_ids]
         return [
             *self.notes.warnings(),
             *(f"The id column {name!r} is not in the input, so it is not in the answer." for name in absent),

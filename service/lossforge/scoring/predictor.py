@@ -5,6 +5,7 @@ import polars as pl
 
 from lossforge.bundle import NODE, Bundle, Forest
 from lossforge.bundle.links import Link, decide
+from lossforge.bundle.scales import to_margins
 from lossforge.errors import InvalidInput
 from lossforge.features import Column, Encoder, Encoding, Input, column_cells
 from lossforge.runtime.arrays import Floats, Indices
@@ -34,10 +35,14 @@ class Predictor:
 
     def margins(self, cells: Floats, first_row: int = 0) -> Floats:
         """[rows, outputs]. `first_row` is how many rows came before these, for messages."""
-        margins = self.scorer.margins(self.encoder.matrix(cells))
+        margins = self.without_offsets(cells)
         if self._added:
             margins += self.offsets(cells, first_row)[:, None]
         return margins
+
+    def without_offsets(self, cells: Floats) -> Floats:
+        """The margins before exposure and offset."""
+        return to_margins(self.bundle.card.scale, self.scorer.margins(self.encoder.matrix(cells)))
 
     def offsets(self, cells: Floats, first_row: int = 0) -> Floats:
         """What each row's exposure and offset add to its margin."""

@@ -12,6 +12,7 @@ from lossforge.errors import InvalidInput
 from lossforge.features import count_levels, level_codes
 from lossforge.runtime.arrays import Array, Floats
 from lossforge.schemas.tables import Field
+from lossforge.tasks.cutoffs import GAIN_TO_ADJUST, ROWS_TO_ADJUST
 from lossforge.tasks.metrics import measure
 from lossforge.tasks.outcomes import Outcomes
 from lossforge.tasks.task import Task
@@ -20,8 +21,6 @@ if TYPE_CHECKING:
     from lossforge.losses import BoundLoss
 
 CROSS_FITS = 4
-# A derived link is adjusted only on this much evidence: rows in each class, and gain in log-likelihood.
-ROWS_TO_ADJUST, GAIN_TO_ADJUST = 30, 4.0
 
 
 class Classes(Task):

@@ -118,7 +118,10 @@ def error(tally: Tally) -> Floats:
 
 @_metric("Cost per row", "Misses and false alarms, at the given costs", "lower")
 def cost(tally: Tally) -> Floats:
-    return np.asarray(tally.missed @ np.array(tally.rows.costs) / tally.weight)
+    rows = tally.rows
+    if rows.costs is None:
+        return tally.mean(np.where(rows.decision == rows.label, 0, np.asarray(rows.mistake_cost)))
+    return np.asarray(tally.missed @ np.array(rows.costs) / tally.weight)
 
 
 def class_scores(tally: Tally) -> tuple[Floats, Floats, Floats]:

@@ -54,6 +54,7 @@ class Outcomes:
     weight: Floats | None = None
     exposure: Floats | None = None
     loss: Floats | None = None  # each row's value of the model's own loss; None if a column that it needs is absent
+    mistake_cost: Floats | None = None  # what a wrong label costs on each row, where the loss says so
     levels: Sequence[float] = ()  # of quantiles
     power: float = 1.0  # of the Tweedie deviance
     rule: Threshold | None = None

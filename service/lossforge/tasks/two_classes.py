@@ -72,10 +72,14 @@ class TwoClasses(Classes):
         return calibration.model_copy(update={"logits": tuple(logits.tolist())})
 
     def margins_for(self, loss: "BoundLoss", rows: Outcomes, columns: "Columns") -> Floats:
-        """Those at which each row's expected loss is least, since anyone could move there without retraining."""
+        """Those at which each row's expected loss is least, since anyone could move there without retraining.
+
+        The loss's columns are not known at scoring, so no model may use more of them than their means.
+        """
+        usual = {name: np.asarray(np.average(values, weights=rows.weight)) for name, values in columns.items()}
         margins, step = np.zeros((len(rows), 1)), REACH / 2
         while step > 1e-5:
-            g0, g1 = (loss.slopes(np.full(len(margins), y), margins, columns)[0] for y in (0.0, 1.0))
+            g0, g1 = (loss.slopes(np.full(len(margins), y), margins, usual)[0] for y in (0.0, 1.0))
             margins -= step * np.sign(g0 + rows.prediction * (g1 - g0))
             step /= 2
         return margins
@@ -87,14 +91,18 @@ class TwoClasses(Classes):
 
     def metrics(self, rows: Outcomes) -> list[str]:
         of_scores = ["loss", "auc", "pr_auc", "gini", "ks", "log_loss", "brier", "actual_to_expected"]
-        return [*of_scores, "error", "precision", "recall", "f1", "approval_rate", *["cost"] * bool(rows.costs)]
+        return [*of_scores, "error", "precision", "recall", "f1", "approval_rate", *["cost"] * _is_priced(rows)]
 
     def headline(self, rows: Outcomes) -> list[str]:
-        decided = ["cost", "approval_rate"] if rows.costs else ["recall", "approval_rate"] if rows.rule else []
+        decided = ["cost", "approval_rate"] if _is_priced(rows) else ["recall", "approval_rate"] if rows.rule else []
         return ["auc", "gini", "ks", *(decided or ["pr_auc", "brier"]), "log_loss"]
 
     def describe(self, card: ModelCard) -> str:
         return f"the probability that {card.target.name} is {card.outputs[0].name}"
+
+
+def _is_priced(rows: Outcomes) -> bool:
+    return rows.costs is not None or rows.mistake_cost is not None
 
 
 def derived_calibration(loss: "BoundLoss") -> Calibration | None:

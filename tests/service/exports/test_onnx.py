@@ -80,7 +80,8 @@ ODD = ["NA", "", "?", "elsewhere", "aXb(c)", "STRASSE", "new\tyork", "7", "7.0",
 )
 def test_text_is_read_as_the_service_reads_it(options, levels):
     source = Input(field=Field(name="x", type="categorical", **options), levels=levels)
-    bundle = with_input(source, Column(input=0, kind="lookup", values=np.sin(np.arange(len(levels) + 1)).tolist()))
+    *values, missing, unseen = np.sin(np.arange(len(levels) + 2)).tolist()
+    bundle = with_input(source, Column(input=0, kind="lookup", values=values, missing=missing, unseen=unseen))
     respelled = (str, str.upper, str.lower, " {}\t".format, "\xa0{}".format, lambda x: unicodedata.normalize("NFD", x))
     texts = [respell(text) for text in (*levels, *ODD, ".25", "true", "false", "0", "1") for respell in respelled]
     check(bundle, pl.DataFrame({"x": texts}))

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 import xgboost
@@ -23,6 +25,10 @@ def test_stock_xgboost_gives_the_same_margins(task, tmp_path):
     margins = booster.predict(xgboost.DMatrix(matrix), output_margin=True).reshape(len(frame), -1)
     if task == "counts":
         margins = margins + (np.log(frame["years"]) + frame["prior"]).to_numpy()[:, None]
-    np.testing.assert_allclose(margins, expected(bundle, frame)[0], atol=2e-6)
+    link = json.loads(booster.attr("lossforge"))["link"]
+    undo = {"log": ("exp", np.log), "signed-log": ("sorted_sinh", lambda z: np.arcsinh(z / link["unit"]))}
+    kind, onto_scale = undo.get(task, (link["kind"], lambda z: z))
+    assert link["kind"] == kind
+    np.testing.assert_allclose(margins, onto_scale(expected(bundle, frame)[0]), atol=2e-6)
     assert booster.num_boosted_rounds() == 20
     assert len(booster.get_dump()) == len(bundle.forest.roots)

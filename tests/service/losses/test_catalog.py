@@ -93,8 +93,8 @@ R, P, Y = 3.0, 1 / (1 + np.exp(-0.7)), 10.0
     [
         ("logistic", {}, 0, 0.7, -np.log(1 - P)),
         ("weighted_cross_entropy", {}, 1, 0.7, -10 * np.log(P)),
-        ("focal", {}, 1, 0.7, -0.25 * (1 - P) ** 2 * np.log(P)),
-        ("focal", {}, 0, 0.7, -0.75 * P**2 * np.log(1 - P)),
+        ("focal", {}, 1, 0.7, -0.5 * (1 - P) ** 2 * np.log(P)),
+        ("focal", {"alpha": 0.25}, 0, 0.7, -0.75 * P**2 * np.log(1 - P)),
         ("focal", {"alpha": 0.5, "gamma": 0}, 1, 0.7, -np.log(P) / 2),
         ("asymmetric_squared", {"relative": True}, Y, Y - R, 10 * R**2 / (Y + 1)),
         ("fair", {"c": 2}, Y, Y + R, 4 * (R / 2 - np.log(1 + R / 2))),
@@ -127,7 +127,7 @@ def test_derived_link_gives_the_probability_for_which_the_margin_is_best():
     link = derived_link(bind(Objective(loss="focal")))
     for margin in (-3.01, -0.4, 0.77, 2.0):
         probability = link.apply(np.array([[margin]]))[0, 0]
-        g0, g1 = (exact(BUILT_IN["focal"].formula, y, margin, alpha=0.25, gamma=2)[1] for y in (0, 1))
+        g0, g1 = (exact(BUILT_IN["focal"].formula, y, margin, alpha=0.5, gamma=2)[1] for y in (0, 1))
         assert probability == pytest.approx(g0 / (g0 - g1), rel=2e-4)
     weighted = derived_link(bind(Objective(loss="weighted_cross_entropy")))
     assert weighted.apply(np.array([[np.log(10)]]))[0, 0] == pytest.approx(0.5)

@@ -71,5 +71,8 @@ def test_time_and_group_splits_do_not_leak(scheme):
     )
     assert all(key[fold.train].max() < key[fold.held].min() for fold in by_time.folds)
     assert all(not set(key[fold.train]) & set(key[fold.held]) for fold in by_group.folds)
-    assert len(by_time.folds) == len(by_group.folds) == scheme.get("folds", 1)
+    assert (len(by_time.folds), len(by_group.folds)) == (
+        scheme.get("folds", 1),
+        scheme.get("folds", 1) if scheme else 3,
+    )
     assert "k" not in by_group.features

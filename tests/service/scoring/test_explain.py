@@ -92,14 +92,18 @@ def test_contributions_are_under_the_users_columns_and_add_up(task):
     predictor, cells = Predictor(bundle), cells_of(bundle, frame)
     explainer = Explainer(predictor)
     contributions = explainer.contributions(cells)
-    np.testing.assert_allclose(explainer.base + contributions.sum(axis=1), predictor.margins(cells), atol=1e-5)
+    np.testing.assert_allclose(explainer.base + contributions.sum(axis=1), predictor.margins(cells), 2e-6, 1e-5)
     np.testing.assert_array_equal(explainer.contributions(cells[:, 140:141])[0], contributions[140])
 
+    tolerance = 1e-5 if bundle.card.scale.kind == "linear" else 1e-3 * bundle.card.scale.unit
     booster = xgboost.Booster(model_file=bytearray(export(bundle, "xgboost").data))
     oracle = booster.predict(xgboost.DMatrix(predictor.encoder.matrix(cells)), pred_contribs=True)
     oracle = oracle.reshape(len(frame), bundle.forest.outputs, -1)
-    np.testing.assert_allclose(contributions[:, 0], oracle[:, :, :4].sum(axis=2), atol=1e-5)
-    np.testing.assert_allclose(contributions[:, 1], oracle[:, :, 4], atol=1e-5)
+    if bundle.card.scale.kind != "linear":  # each column has the same share of the move as on the log scale
+        moves = oracle[:, :, :-1].sum(axis=2)
+        oracle = oracle * ((predictor.margins(cells) - explainer.base) / moves)[:, :, None]
+    np.testing.assert_allclose(contributions[:, 0], oracle[:, :, :4].sum(axis=2), atol=tolerance)
+    np.testing.assert_allclose(contributions[:, 1], oracle[:, :, 4], atol=tolerance)
     if task == "counts":
         np.testing.assert_allclose(contributions[:, 3:, 0].T, [np.log(frame["years"]), frame["prior"]])
 

@@ -6,16 +6,15 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from lossforge.schemas.specs import Threshold, TrainSpec
-from lossforge.tasks.metrics import measure
 from lossforge_workers.evaluation.comparison import compare
 from lossforge_workers.evaluation.threshold import choose_threshold
 from tests.support.scored import outcomes, two_classes
 from tests.support.training import store
 
 
-def compared(model, plain, table=None, **spec):
+def compared(model, plain, table=None, groups=None, **spec):
     spec = TrainSpec(dataset="d", target="y", objective={"loss": "absolute"}, **spec)
-    return compare(model, measure(model), plain, table, spec)
+    return compare(model, plain, table, groups, spec)
 
 
 def by_absolute_error(errors, **more):
@@ -100,5 +99,5 @@ def test_rows_that_depend_on_each_other_are_resampled_together(scheme):
     table = store({"key": key, "other": key})
     effects = random.uniform(1, 2, 40)
     model, plain = by_absolute_error(effects[key]), by_absolute_error(np.full(1000, 1.5))
-    found = compared(model, plain, table, validation={scheme: "key"}).differences["mae"]
+    found = compared(model, plain, table, key, validation={scheme: "key"}).differences["mae"]
     assert found.high - found.low == approx(2 * 1.96 * stats.sem(effects), rel=0.15)

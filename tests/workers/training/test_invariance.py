@@ -105,3 +105,12 @@ def test_a_job_resumed_from_a_checkpoint_gives_the_same_model():
     assert min(progress.rounds) == 101
     assert again.card.curves == first.card.curves
     np.testing.assert_array_equal(predict(again, table), predict(first, table))
+
+
+def test_a_checkpoint_of_other_settings_is_not_resumed():
+    table, progress, booster = sample(), Interrupted(), {"rounds": 120, "learning_rate": 0.01, "max_depth": 4}
+    fit(table, "fair", progress=progress, validation=None, booster=booster)
+    other = {"validation": None, "booster": booster | {"max_depth": 1}}
+    assert (
+        progress.saved and fit(table, "fair", progress=progress, **other).trees() == fit(table, "fair", **other).trees()
+    )

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from lossforge_workers.backends.cpu import matrices
+from lossforge.tasks import cutoffs
 from tests.support.samples import QUICK, sample
 from tests.support.training import fit, predict
 
@@ -17,7 +17,7 @@ def both(monkeypatch):
 
     def fit_both(*args, **spec):
         plain = fit(*args, **spec)
-        monkeypatch.setattr(matrices, "PACKED_FROM_ROWS", 1000)
+        monkeypatch.setattr(cutoffs, "PACKED_FROM_ROWS", 1000)
         return plain, fit(*args, threads=2, **spec)
 
     return fit_both

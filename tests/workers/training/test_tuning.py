@@ -23,8 +23,18 @@ def test_loss_parameters_are_judged_by_a_fixed_metric():
     booster = {"max_depth": 3, "min_child_weight": 1, "reg_lambda": 1, "subsample": 1, "colsample_bynode": 1}
     tuned = fit(sample(), "asymmetric_squared", tune=tune, booster=booster)
     assert tuned.report["tuning"]["metric"] == "mae"
+    assert tuned.report["tuning"]["trials"][0]["params"] == {"under": 10}
     assert 0.2 < tuned.card.spec["objective"]["params"]["under"] < 5
 
 
 def test_a_time_budget_ends_the_search():
     assert len(fit(sample(), "squared", tune={"trials": 1000, "seconds": 1e-3}).report["tuning"]["trials"]) == 1
+
+
+def test_a_leader_that_was_only_lucky_gives_way_to_the_untuned_model():
+    table = sample("binary", 500, seed=1)
+    tuned = fit(table, "logistic", tune={"trials": 15})
+    report = tuned.report["tuning"]
+    assert min(trial["value"] for trial in report["trials"] if trial["value"]) < report["best"]["value"]
+    assert report["confirmed"] is False
+    np.testing.assert_array_equal(predict(tuned, table), predict(fit(table, "logistic"), table))

@@ -1,5 +1,6 @@
 """What training asks of a backend, and what it gets back."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -9,7 +10,6 @@ from lossforge.planning import Plan
 from lossforge.runtime.arrays import Indices, Singles
 from lossforge.schemas.models import Metrics
 from lossforge.schemas.specs import Booster
-from lossforge.tasks.metrics import METRICS
 from lossforge_workers.gradients import Problem
 from lossforge_workers.matrix.source import Source
 from lossforge_workers.progress import Progress
@@ -23,22 +23,23 @@ class Watch:
     followed: slice
     metric: str | None = None  # None runs every round
     patience: int = 0
+    maximise: bool = False
 
 
 @dataclass
 class History:
     rounds: list[dict[str, Metrics]] = field(default_factory=list)
     best_round: int = 0
-    best_score: float | None = None
+    best_score: float = math.inf  # lower is better
 
     def record(self, metrics: dict[str, Metrics], watch: Watch) -> None:
         self.rounds.append(metrics)
         value = metrics["validation"][watch.metric] if watch.metric else None
         if value is not None and watch.metric:
-            score = -value if METRICS[watch.metric].better == "higher" else value
-            if self.best_score is None or score < self.best_score:
+            score = -value if watch.maximise else value
+            if score < self.best_score:
                 self.best_round, self.best_score = len(self.rounds), score
-        elif self.best_score is None:
+        elif self.best_score == math.inf:
             self.best_round = len(self.rounds)
 
     def stalled(self, watch: Watch) -> bool:

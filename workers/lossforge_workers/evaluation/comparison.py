@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from lossforge.runtime.arrays import Floats, Indices
-from lossforge.schemas.models import Metrics
 from lossforge.schemas.report import Comparison, Difference, Outcome
 from lossforge.schemas.specs import TrainSpec
 from lossforge.tables import StoredTable
@@ -33,10 +32,13 @@ class Clusters(NamedTuple):
     name: str
 
 
-def compare(model: Outcomes, metrics: Metrics, plain: Outcomes, table: StoredTable, spec: TrainSpec) -> Comparison:
-    plain_loss = model.task.plain_loss
+def compare(
+    model: Outcomes, plain: Outcomes, table: StoredTable, groups: Indices | None, spec: TrainSpec
+) -> Comparison:
+    """`groups` numbers the rows that stayed together in the split."""
+    plain_loss, metrics = model.task.plain_loss, measure(model)
     random = np.random.default_rng(spec.seed)
-    clusters = _clusters(model, table, spec, random)
+    clusters = _clusters(model, table, groups, spec, random)
     # The first line takes each cluster once, and so gives the estimate that the resamples vary around.
     draws = np.vstack(
         [np.ones(clusters.total), random.multinomial(clusters.total, [1 / clusters.total] * clusters.total, RESAMPLES)]
@@ -61,16 +63,18 @@ def compare(model: Outcomes, metrics: Metrics, plain: Outcomes, table: StoredTab
     )
 
 
-def _clusters(outcomes: Outcomes, table: StoredTable, spec: TrainSpec, random: np.random.Generator) -> Clusters:
+def _clusters(
+    outcomes: Outcomes, table: StoredTable, groups: Indices | None, spec: TrainSpec, random: np.random.Generator
+) -> Clusters:
     rows, validation = len(outcomes), spec.validation
     if validation and validation.time:
         order = read_column(table, outcomes, validation.time)[1].rank("ordinal").fill_null(1).to_numpy()
         blocks = min(rows, TIME_BLOCKS)
         return Clusters((order.astype(np.intp) - 1) * blocks // rows, blocks, f"{blocks} blocks of time")
     member, name = np.arange(rows), "rows"
-    if validation and validation.group:
-        keys = read_column(table, outcomes, validation.group)[1].rank("dense").fill_null(0).to_numpy()
-        member, name = np.unique(keys, return_inverse=True)[1], f"groups of {validation.group!r}"
+    if groups is not None:
+        member = np.unique(groups, return_inverse=True)[1]
+        name = f"groups of {validation.group!r}" if validation and validation.group else "rows with their copies"
     members = int(member.max()) + 1
     if members <= MOST_CLUSTERS:
         return Clusters(member, members, f"{members:,} {name}")
@@ -110,8 +114,11 @@ def _deciders(model: Outcomes, spec: TrainSpec) -> list[str]:
         aims.append("cost" if rule.costs else "precision" if rule.recall else "recall")
     if spec.tune and spec.tune.metric:
         aims.append(spec.tune.metric)
-    if spec.validation:
+    if spec.validation and spec.validation.metric != "loss":
         aims.append(spec.validation.metric)
+    # Where each row has its own price, the loss is only a means to labels that cost less.
+    if model.mistake_cost is not None and any(isinstance(value, str) for value in spec.objective.params.values()):
+        aims.append("cost")
     return [*aims, "loss", *model.task.neutral_metrics]
 
 

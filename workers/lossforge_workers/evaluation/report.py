@@ -25,6 +25,8 @@ def evaluate(
         task=card.task,
         target=card.target.name,
         count=len(outcomes),
+        weighted=outcomes.weight is not None,
+        deviance_power=outcomes.power if "deviance" in metrics else None,
         headline=outcomes.task.headline(outcomes),
         segments=[segments(outcomes, card, table, column) for column in dict.fromkeys(columns)],
         deciles=deciles if "deciles" in sections else None,

@@ -1,5 +1,7 @@
 """Margins and labelled rows, made into outcomes."""
 
+import numpy as np
+
 from lossforge.bundle.links import Link
 from lossforge.losses import BoundLoss
 from lossforge.planning import Labelled
@@ -12,7 +14,10 @@ def own_loss(loss: BoundLoss, link: Link, data: Labelled, margins: Floats) -> Fl
     return loss.values(data.label, link.apply(margins) if link.kind == "sorted" else margins, data.columns)
 
 
-def outcomes_of(loss: BoundLoss, link: Link, data: Labelled, margins: Floats, source: str = "") -> Outcomes:
+def outcomes_of(
+    loss: BoundLoss, link: Link, data: Labelled, margins: Floats, source: str = "", weighted_by: str | None = None
+) -> Outcomes:
+    complete = data.columns.keys() >= loss.column_names.keys()
     return Outcomes(
         task_of_loss(loss),
         data.label,
@@ -20,14 +25,27 @@ def outcomes_of(loss: BoundLoss, link: Link, data: Labelled, margins: Floats, so
         link.apply(margins),
         data.weight,
         data.exposure,
-        loss=own_loss(loss, link, data, margins) if data.columns.keys() >= loss.column_names.keys() else None,
+        loss=own_loss(loss, link, data, margins) if complete else None,
+        mistake_cost=_mistake_cost(loss, data) if complete else None,
         levels=loss.quantiles or (),
-        power=_deviance_power(loss),
-        source=source,
+        power=_deviance_power(loss) if link.kind == "exp" else 1.0,
+        source=source if data.weight is None else f"{source}, weighted by {weighted_by}",
         rows=data.rows,
     )
 
 
+def _mistake_cost(loss: BoundLoss, data: Labelled) -> Floats | None:
+    if not loss.definition.mistake_costs:
+        return None
+    arguments = loss.arguments(data.label, data.columns)
+    return np.where(data.label == 0, *(arguments[name] for name in loss.definition.mistake_costs))
+
+
+@np.errstate(all="ignore")
 def _deviance_power(loss: BoundLoss) -> float:
-    name = loss.definition.name
-    return float(loss.params["power"]) if name == "tweedie" else 2.0 if name == "gamma" else 1.0  # type: ignore[arg-type]
+    """A Tweedie loss's gradient is a multiple of m**(1 - power) * (m - y), however it is typed. Else 1."""
+    margins, labels = (np.ravel(grid) for grid in np.meshgrid([-1.0, 0.0, 1.5], [0.6, 2.0]))
+    gradients = loss.slopes(labels, margins[:, None], dict.fromkeys(loss.column_names, np.ones(6)))[0][:, 0]
+    factors = np.log(gradients / (np.exp(margins) - labels))
+    power = round(1 - float(factors[1] - factors[0]), 9)
+    return power if np.ptp(factors - (1 - power) * margins) < 1e-6 else 1.0

@@ -24,8 +24,9 @@ def evaluate_model(bundle: Bundle, table: StoredTable, spec: EvaluateSpec) -> di
     frames = frames_of(table, predictor.fields, data.rows, notes)
     margins = np.concatenate([predictor.margins(predictor.cells(frame, notes)) for frame in frames])
     source = f"the data set's {len(data):,} labelled rows, scored by the served model"
-    outcomes = outcomes_of(loss, bundle.link, data, margins, source)
-    outcomes = replace(outcomes, rule=TrainSpec.model_validate(card.spec).threshold, threshold=card.threshold)
+    trained_as = TrainSpec.model_validate(card.spec)
+    outcomes = outcomes_of(loss, bundle.link, data, margins, source, trained_as.columns.weight)
+    outcomes = replace(outcomes, rule=trained_as.threshold, threshold=card.threshold)
 
     evaluation = evaluate(outcomes, card, table, spec.segments)
     evaluation.warnings = warnings + notes.warnings()

@@ -1,4 +1,4 @@
-"""Where boosting starts: the constant margin that minimises the loss, and the curvature's scale there."""
+"""The constant margin that minimises the loss."""
 
 from dataclasses import replace
 
@@ -13,26 +13,13 @@ FURTHEST_LOG = 16.0
 FURTHEST = 2.0**30
 
 
-def start_at_intercept(problem: Problem, given: float | None) -> tuple[Problem, Floats]:
-    """The problem with the intercept added to `start` and its scales measured; and that intercept."""
-    outputs, rows = problem.start.shape
-    if given is not None:
-        intercept = np.full(outputs, given)
-    elif problem.loss.definition.link == "softmax":
-        intercept = _class_intercepts(problem)
-    else:
-        guess = _guess(problem)
-        gradients = Gradients(replace(problem, start=problem.start + np.float32(guess)))
-        intercept = np.array([guess + problem.stretch * _best_shift(gradients, k) for k in range(outputs)])
-    problem = replace(problem, start=(problem.start + intercept[:, None]).astype(np.float32))
-    if problem.exact:
-        return problem, intercept
-    problem = replace(problem, floors=tuple(problem.median_residual(k) for k in range(outputs)))
-    means = Gradients(problem).slopes(np.zeros((rows, outputs), np.float32))[1].sum(axis=0, dtype=np.float64)
-    means /= problem.weight.sum(dtype=np.float64)
+def best_intercept(problem: Problem) -> Floats:
+    """One for each output, to add to the problem's `start`."""
     if problem.loss.definition.link == "softmax":
-        means[:] = means.mean()
-    return replace(problem, scales=tuple(1 / mean if mean > 1e-30 else 1.0 for mean in means.tolist())), intercept
+        return _class_intercepts(problem)
+    guess = _guess(problem)
+    gradients = Gradients(replace(problem, start=problem.start + np.float32(guess)))
+    return np.array([guess + problem.stretch * _best_shift(gradients, k) for k in range(len(problem.start))])
 
 
 def _guess(problem: Problem) -> float:

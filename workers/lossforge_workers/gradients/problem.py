@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from lossforge.losses import BoundLoss
 from lossforge.losses.kernel import Curvature, Kernel
 from lossforge.losses.multiclass import spread_over_classes, true_class_odds
 from lossforge.runtime.arrays import Floats, Indices, Singles, evenly
+from lossforge_workers.gradients.balance import BalancedLoss
 
 RESIDUAL_SAMPLE = 2048
 # Rows that tie at the prediction pull the median residual towards zero, and with it every step.
@@ -29,6 +31,7 @@ class Problem:
     start: Singles  # [outputs, rows]
     columns: dict[str, Floats]
     stretch: float = 1.0
+    balanced: BalancedLoss | None = None  # on a log scale, where `start` and the sums are on that scale
     # Measured once, on all rows, at the intercept: one over the mean curvature, and the median residual.
     scales: tuple[float, ...] = ()
     floors: tuple[float, ...] = ()
@@ -42,7 +45,7 @@ class Problem:
         """Of those that are not zero, on evenly spaced rows."""
         some = evenly(len(self.label), RESIDUAL_SAMPLE)
         margin = self.start[output, some] + (0 if sums is None else self.stretch * sums[some])
-        residuals = np.abs(margin - self.label[some])
+        residuals = np.abs(margin - (self.balanced.onto_scale(self.label[some]) if self.balanced else self.label[some]))
         residuals = residuals[residuals > 1e-5 * self.stretch]
         middle = len(residuals) // 2
         return float(np.partition(residuals, middle)[middle]) if len(residuals) else self.stretch
@@ -77,6 +80,8 @@ class Gradients:
     def fill(self, output: int, sums: Singles) -> bool:
         problem = self.problem
         scale = problem.scales[output] if problem.scales else 1.0
+        if problem.balanced:
+            return self._fill_balanced(problem.balanced, output, sums, scale)
         return self._kernels[output](
             sums,
             problem.start[output],
@@ -89,6 +94,21 @@ class Gradients:
             scale / problem.stretch,
             scale,
         )
+
+    def _fill_balanced(self, balanced: BalancedLoss, output: int, sums: Singles, scale: float) -> bool:
+        """The curvature is the secant to the label, as under the identity link, but measured on the log scale."""
+        problem = self.problem
+        now = np.add(problem.start[output], sums, dtype=np.float64)
+        gradient, hessian = balanced.slopes(problem.label, now, problem.columns, output)
+        secant = np.abs(gradient) / np.maximum(np.abs(now - self._label_sums), self._floor(output, sums))
+        weight = problem.weight * scale
+        self._gradient[output], self._curvature[output] = gradient * weight, np.fmax(secant, hessian) * weight
+        return bool(np.isfinite(self._gradient[output].sum() + self._curvature[output].sum()))
+
+    @cached_property
+    def _label_sums(self) -> Floats:
+        assert self.problem.balanced
+        return self.problem.balanced.onto_scale(self.problem.label)
 
     def total_gradient(self, output: int, shift: float) -> float:
         """The sum over rows when the trees add `shift` to every one."""

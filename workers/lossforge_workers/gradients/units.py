@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lossforge.bundle import Forest
 from lossforge.losses import BoundLoss
 from lossforge.losses.symmetry import common_factors, ignores_shift, ignores_unit
 from lossforge.planning import Labelled
 from lossforge.runtime.arrays import Floats
 from lossforge_workers.gradients.problem import Problem
+
+FURTHEST_COUNTED = 100  # median distances
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,6 @@ class Units:
     def leaf(self) -> float:
         return self.unit * self.stretch
 
-    def restore(self, forest: Forest, intercept: Floats) -> Forest:
-        nodes = forest.nodes.copy()
-        nodes["value"] = nodes["value"].astype(np.float64) * self.leaf
-        return Forest(nodes, forest.roots, self.origin + self.unit * intercept)
-
 
 def pose(loss: BoundLoss, data: Labelled, outputs: int, exact: bool) -> tuple[Problem, Units]:
     """The problem before its intercept: `start` holds only exposures and offsets."""
@@ -43,8 +39,7 @@ def pose(loss: BoundLoss, data: Labelled, outputs: int, exact: bool) -> tuple[Pr
             label, units = label / mean, Units(origin=np.log(mean))
         elif loss.definition.link == "identity":
             rest = label - data.added
-            # The mean distance, not the median: a tail of large errors still fits in float32.
-            unit = float(np.abs(rest - np.median(rest)).mean() or abs(rest[0]) or 1)
+            unit = _usual_distance(rest) or abs(float(rest[0])) or 1.0
             origin = float(np.median(label)) if ignores_shift(loss) else 0.0
             units = Units(origin, unit=unit) if ignores_unit(loss) else Units(origin, stretch=unit)
             label = (label - origin) / units.unit
@@ -52,6 +47,14 @@ def pose(loss: BoundLoss, data: Labelled, outputs: int, exact: bool) -> tuple[Pr
     start = np.tile((data.added / units.unit).astype(np.float32), (outputs, 1))
     singles = label.astype(np.float32), weight.astype(np.float32)
     return replace(Problem(loss, exact, *singles, start, data.columns), stretch=units.stretch), units
+
+
+def _usual_distance(label: Floats) -> float:
+    """The mean distance from the median. A wild label must not make all other errors look like nothing."""
+    distances = np.abs(label - np.median(label))
+    if not distances.any():
+        return 0.0
+    return float(np.minimum(distances, FURTHEST_COUNTED * np.median(distances[distances > 0])).mean())
 
 
 def _without_common_factor(loss: BoundLoss) -> BoundLoss:

@@ -1,6 +1,5 @@
 """What each feature column holds, and how it becomes matrix columns before the target is consulted."""
 
-import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,38 +8,30 @@ import polars as pl
 from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input, column_cells, count_levels, level_codes
 from lossforge.runtime.arrays import Floats, Indices, Singles, evenly
 from lossforge.schemas.tables import Field
-from lossforge_workers.matrix.target_encoding import signal
 
-FEWEST_ROWS_FOR_IDS = 20
 PRECISION_SAMPLE = 20_000
-ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|key|uuid|guid|no|nr|number|ref|index|row|rownames|unnamed.*))$|[a-z]I[dD]$")
 
 
 @dataclass(frozen=True)
 class Surveyed:
     input: Input
-    columns: list[tuple[Column, Singles]]  # those that vary, as columns of input 0. A lookup gives the level's index
+    columns: list[tuple[Column, Singles]]  # those that vary, as columns of input 0. A lookup gives the level's code
     complete: bool
     sample_cells: Floats
 
 
-def survey(
-    values: pl.Series, field: Field, label: Floats, named: bool, sample: Indices, warnings: list[str]
-) -> Surveyed | None:
-    """None if the column is no feature. A column that the spec has `named` always is one."""
+def survey(values: pl.Series, field: Field, sample: Indices, warnings: list[str]) -> Surveyed | None:
+    """None if the column is no feature."""
     name, present = field.name, len(values) - values.null_count()
     if not present:
         warnings.append(f"Column {name!r} is empty, so it is not a feature.")
         return None
     levels = list(count_levels(values, field)) if field.type == "categorical" else []
     cells = level_codes(values, field, levels) if levels else column_cells(values)
-    if not named and present >= FEWEST_ROWS_FOR_IDS and _is_id(name, values, cells, len(levels), label):
-        warnings.append(
-            f"Column {name!r} holds ids, so it is not a feature. List it in columns.{field.type} to use it."
-        )
-        return None
     if levels:
-        columns = [Column(input=0, kind="lookup", values=list(range(len(levels) + 1)))]
+        columns = [
+            Column(input=0, kind="lookup", values=list(range(len(levels))), missing=len(levels), unseen=len(levels) + 1)
+        ]
     else:
         shift = _shift(cells, name, warnings if field.type == "numeric" else [])
         kinds = DATE_PARTS if field.type == "date" else ("number",)
@@ -54,23 +45,6 @@ def survey(
         if (not complete and column.kind in ("number", "trend")) or np.fmin.reduce(numbers) < np.fmax.reduce(numbers)
     ]
     return Surveyed(source, varying, complete, cells[sample])
-
-
-def _is_id(name: str, values: pl.Series, cells: Floats, levels: int, label: Floats) -> bool:
-    if levels:
-        return levels >= 0.95 * (len(values) - values.null_count()) and levels >= 0.5 * len(values)
-    first = cells[:1000]
-    if values.dtype != pl.Float64 or (first != np.round(first)).any() or len(np.unique(first)) < len(first):
-        return False
-    if values.has_nulls() or values.n_unique() < len(values):
-        return False
-    if ID_NAME.search(name):
-        return True
-    # A counter under another name may be a real quantity, such as a day's number. The target tells which.
-    if np.ptp(cells) > 2 * len(cells):
-        return False
-    stretch = ((cells - cells.min()) / (np.ptp(cells) + 1) * 10).astype(np.intp)
-    return signal(stretch, label - label.mean(), np.ones(len(label))).evidence < 4
 
 
 def _shift(cells: Floats, name: str, warnings: list[str]) -> float:

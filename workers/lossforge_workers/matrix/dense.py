@@ -1,7 +1,8 @@
 """The features of an ordinary table."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from lossforge.schemas.tables import Field
 from lossforge.scoring import Scorer
 from lossforge_workers.matrix.columns import Surveyed, survey
 from lossforge_workers.matrix.design import Design
-from lossforge_workers.matrix.target_encoding import fit_lookups, share_out
+from lossforge_workers.matrix.target_encoding import SERVED, Lookup, share_out
 
 CELLS_A_READ = 2**20
 MOST_READERS = 4  # each holds a few copies of a whole column
@@ -25,22 +26,17 @@ TIME_STEPS = 12
 
 
 class DenseSource(ABC):
-    """The *base* is the table before the target is consulted: float32 columns, with categories as indices.
-
-    All fits share it, and each adds only its own lookups.
-    """
+    """The base is float32 columns, with categories as codes. All fits share it, and each adds only its lookups."""
 
     def __init__(self, plan: Plan, sample: Indices, threads: int) -> None:
-        self._plan, self._parts = plan, share_out(len(plan.data))
+        self._plan, self.parts = plan, share_out(len(plan.data), plan.groups)
         self._sample_cells: list[Floats] = []
         self._complete: list[bool] = []
         self.warnings: list[str] = []
-        spec, table = plan.spec.columns, plan.table
-        named = {table.field(name).name for name in (*spec.numeric, *spec.categorical, *spec.date, *plan.monotone)}
-        fields = [table.field(name, kind) for name, kind in plan.features.items()]
+        fields = [plan.table.field(name, kind) for name, kind in plan.features.items()]
         inputs: list[Input] = []
         columns: list[Column] = []
-        for found in self._survey(fields, named, sample, self.warnings, threads):
+        for found in self._survey(fields, sample, self.warnings, threads):
             for column, encoded in found.columns:
                 self._keep(len(columns), encoded)
                 columns.append(column.model_copy(update={"input": len(inputs)}))
@@ -51,23 +47,21 @@ class DenseSource(ABC):
             raise InvalidInput(f"No column is left to be a feature. {' '.join(self.warnings[-3:])}", "columns")
         self.encoding = Encoding(inputs=inputs, columns=columns)
         self.width = len(columns)
+        self.categories = {at: len(each.values) + 2 for at, each in enumerate(columns) if each.kind == "lookup"}
 
     @abstractmethod
     def _keep(self, column: int, values: Singles) -> None: ...
 
     @abstractmethod
-    def _values(self, column: int) -> Array:
-        """One column of the base."""
+    def values(self, column: int) -> Array: ...
 
-    def _survey(
-        self, fields: list[Field], named: set[str], sample: Indices, warnings: list[str], threads: int
-    ) -> Iterator[Surveyed]:
+    def _survey(self, fields: list[Field], sample: Indices, warnings: list[str], threads: int) -> Iterator[Surveyed]:
         table, data = self._plan.table, self._plan.data
 
         def read(group: list[Field]) -> tuple[list[Surveyed | None], list[str]]:
             frame, notes = table.read(group), list[str]()
             frame = frame if len(data) == frame.height else frame[data.rows]
-            return [survey(column_of(frame, f), f, data.label, f.name in named, sample, notes) for f in group], notes
+            return [survey(column_of(frame, f), f, sample, notes) for f in group], notes
 
         together = max(1, CELLS_A_READ // table.profile.rows)
         groups = [fields[start : start + together] for start in range(0, len(fields), together)]
@@ -75,29 +69,28 @@ class DenseSource(ABC):
             warnings += notes
             yield from filter(None, found)
 
-    def design(self, positions: Indices, gradients: Array, curvatures: Array) -> Design:
-        plan, parts = self._plan, self._parts[positions]
-        time = plan.spec.validation and plan.spec.validation.time and plan.table.field(plan.spec.validation.time).name
-        columns, sources, monotone, lookups, steps = list[Column](), [], [], dict[int, Array](), {}
+    def design(self, positions: Indices, lookups: Mapping[int, Sequence[Lookup]], months: bool) -> Design:
+        plan = self._plan
+        columns, sources, monotone, tables, steps = list[Column](), [], [], dict[int, Array](), {}
         for source, column in enumerate(self.encoding.columns):
             name, ordered = self.encoding.inputs[column.input].field.name, column.kind in ("number", "trend")
             made = [column]
             if column.kind == "lookup":
-                codes = self._values(source)[positions].astype(np.intp)
-                tables = fit_lookups(codes, len(column.values), parts, gradients, curvatures)
-                lookups |= dict(enumerate(tables, len(columns)))
-                made = [column.model_copy(update={"values": table[-1].tolist()}) for table in tables]
+                tables |= {at: lookup.table for at, lookup in enumerate(lookups[source], len(columns))}
+                made = [_served(column, lookup) for lookup in lookups[source]]
             elif name in plan.monotone and not ordered:
                 made = []  # month, weekday and hour go up and down as a date advances
-            elif name == time and ordered:
+            elif column.kind == "month" and not months:
+                made = []
+            elif name == plan.time and ordered:
                 shares = np.arange(TIME_STEPS) / TIME_STEPS
-                steps[len(columns)] = np.unique(np.quantile(self._values(source)[positions], shares, method="lower"))
+                steps[len(columns)] = np.unique(np.quantile(self.values(source)[positions], shares, method="lower"))
             columns += made
             sources += [source] * len(made)
             monotone += [plan.monotone.get(name, 0)] * len(made)
         complete = np.array([self._complete[source] for source in sources] or [True])
         return Design(
-            Encoding(inputs=self.encoding.inputs, columns=columns), sources, lookups, monotone, complete, steps
+            Encoding(inputs=self.encoding.inputs, columns=columns), sources, tables, monotone, complete, steps
         )
 
     def sums(self, forest: Forest, rows: Any) -> Floats:
@@ -106,3 +99,8 @@ class DenseSource(ABC):
 
     def finish(self, design: Design, forest: Forest) -> tuple[Encoding, Forest, Floats]:
         return design.encoding, forest, np.array(self._sample_cells)
+
+
+def _served(column: Column, lookup: Lookup) -> Column:
+    *values, missing, unseen = (None if math.isnan(value) else value for value in lookup.table[SERVED].tolist())
+    return column.model_copy(update={"values": values, "missing": missing, "unseen": unseen})

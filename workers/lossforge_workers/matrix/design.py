@@ -1,7 +1,8 @@
 """One fit's matrix, as a function of the target-free columns that all fits share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,9 @@ from lossforge.features import Encoder, Encoding
 from lossforge.runtime.arrays import Array, Indices, Singles, stacked
 from lossforge.schemas.tables import Field
 from lossforge.tables import Notes, StoredTable
-from lossforge_workers.matrix.target_encoding import PARTS
+from lossforge_workers.matrix.target_encoding import SERVED, WATCHED
+
+View = Literal["train", "watch", "serve"]
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,20 @@ class Design:
         """XGBoost needs a column, even a constant one."""
         return max(1, len(self.sources))
 
-    def matrix(self, base: Singles, parts: Indices | None, chosen: Indices) -> Singles:
-        """The `chosen` rows, rising, of a base [columns, rows]. With their `parts`, as training sees them."""
+    @property
+    def categories(self) -> Indices:
+        """For each column, which of the categories it encodes, or -1."""
+        ordered = sorted({self.sources[column] for column in self.lookups})
+        return np.array(
+            [ordered.index(source) if source in ordered else -1 for source in self.sources] or [-1] * len(self.complete)
+        )
+
+    def as_of_now(self) -> Self:
+        """With every row in the latest step of time, as future rows will be."""
+        return replace(self, steps={column: steps[-1:] for column, steps in self.steps.items()})
+
+    def matrix(self, base: Singles, parts: Indices, view: View, chosen: Indices) -> Singles:
+        """The `chosen` rows, rising, of a base [columns, rows]. Only training's view needs the rows' `parts`."""
         if not self.sources:
             return np.zeros((len(chosen), 1), np.float32)
         low, high = chosen[0], chosen[-1] + 1
@@ -37,8 +52,9 @@ class Design:
         # Picking the columns copies them, and a run of the base itself must not be written to or handed out.
         if run or self.sources != list(range(len(base))):
             rows = rows[self.sources]
+        part = parts[chosen] if view == "train" else WATCHED if view == "watch" else SERVED
         for column, table in self.lookups.items():
-            rows[column] = table[PARTS if parts is None else parts[chosen], rows[column].astype(np.intp)]
+            rows[column] = table[part, rows[column].astype(np.intp)]
         for column, steps in self.steps.items():
             rows[column] = steps[np.maximum(np.searchsorted(steps, rows[column], "right") - 1, 0)]
         return rows.T

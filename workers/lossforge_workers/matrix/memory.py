@@ -11,7 +11,7 @@ from lossforge.planning import Plan
 from lossforge.runtime.arrays import Array, Indices, Singles
 from lossforge.tables import Notes
 from lossforge_workers.matrix.dense import DenseSource
-from lossforge_workers.matrix.design import Design, load_base
+from lossforge_workers.matrix.design import Design, View, load_base
 from lossforge_workers.matrix.rows import Rows
 
 SPILL_FROM_CELLS = 2**24
@@ -32,12 +32,12 @@ class MemorySource(DenseSource):
         self._spill.values[column] = values
         self._spill.let_go()
 
-    def _values(self, column: int) -> Array:
+    def values(self, column: int) -> Array:
         return np.asarray(self._base[column])
 
-    def rows(self, design: Design, positions: Indices, held: bool = False, training: bool = False) -> Rows:
+    def rows(self, design: Design, positions: Indices, view: View = "serve", held: bool = False) -> Rows:
         def read(chosen: Indices) -> Singles:
-            matrix = design.matrix(self._held_base if held else self._base, self._parts if training else None, chosen)
+            matrix = design.matrix(self._held_base if held else self._base, self.parts, view, chosen)
             self._spill.let_go()
             return matrix
 

@@ -1,5 +1,7 @@
 """The features of a wide, thin libsvm table, which stays sparse throughout."""
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from scipy import sparse
 
@@ -9,8 +11,9 @@ from lossforge.planning import Plan
 from lossforge.runtime.arrays import Array, Floats, Indices
 from lossforge.scoring import Scorer
 from lossforge.tables import StoredTable
-from lossforge_workers.matrix.design import Design
+from lossforge_workers.matrix.design import Design, View
 from lossforge_workers.matrix.rows import Rows
+from lossforge_workers.matrix.target_encoding import Lookup
 
 CELLS_A_CHUNK = 2**22
 
@@ -21,6 +24,8 @@ class SparseSource:
     def __init__(self, plan: Plan, sample: Indices) -> None:
         self._plan, self._sample = plan, sample
         self.warnings: list[str] = []
+        self.categories: dict[int, int] = {}
+        self.parts: Indices = np.zeros(0, np.int8)
         self._names = list(plan.features)
         matrix = self._load(plan.table, plan.data.rows)
         # A column seen once cannot be worth a split, and each column costs time in every node.
@@ -45,10 +50,13 @@ class SparseSource:
         where = (entries.row[kept], columns[kept])
         return sparse.csr_matrix((entries.data[kept].astype(np.float32), where), (len(rows), len(place)))
 
-    def design(self, positions: Indices, gradients: Array, curvatures: Array) -> Design:
+    def values(self, column: int) -> Array:
+        return np.asarray(self._matrix[:, column].toarray().ravel())
+
+    def design(self, positions: Indices, lookups: Mapping[int, Sequence[Lookup]], months: bool) -> Design:
         return Design(Encoding(inputs=[], columns=[]), [], {}, [], np.zeros(self.width, bool))
 
-    def rows(self, design: Design, positions: Indices, held: bool = False, training: bool = False) -> Rows:
+    def rows(self, design: Design, positions: Indices, view: View = "serve", held: bool = False) -> Rows:
         return Rows((self._held if held else self._matrix).__getitem__, positions, self.width, sparse=True)
 
     def sums(self, forest: Forest, rows: Rows) -> Floats:

@@ -16,7 +16,7 @@ from lossforge.settings import Settings
 from lossforge.store.blobs import open_blobs
 from lossforge.tables import Notes, StoredTable
 from lossforge_workers.matrix.dense import DenseSource
-from lossforge_workers.matrix.design import Design, base_chunks, load_base
+from lossforge_workers.matrix.design import Design, View, base_chunks, load_base
 from lossforge_workers.matrix.rows import Rows
 
 
@@ -27,15 +27,18 @@ class StoredRows:
     encoding: Encoding  # target-free
     design: Design
     rows: Indices  # in the table
-    parts: Indices | None
+    parts: Indices
+    view: View
 
     def take(self, chosen: slice) -> Self:
-        return replace(self, rows=self.rows[chosen], parts=None if self.parts is None else self.parts[chosen])
+        return replace(self, rows=self.rows[chosen], parts=self.parts[chosen])
 
     def chunks(self) -> Iterator[Singles]:
-        """For scoring, in the job's own process."""
+        """In the job's own process."""
+        first = 0
         for base in base_chunks(self.table, self.encoding, self.rows, Notes()):
-            yield self.design.matrix(base, None, np.arange(base.shape[1]))
+            yield self.design.matrix(base, self.parts[first:], self.view, np.arange(base.shape[1]))
+            first += base.shape[1]
 
     def loaded(self) -> Rows:
         """On a Dask worker, which fetches the files with its own credentials."""
@@ -43,7 +46,9 @@ class StoredRows:
         with tempfile.TemporaryDirectory() as scratch:
             directory = open_blobs(Settings(blob_url=store)).fetch(folder, Path(scratch))
             base = load_base(StoredTable(directory, self.table.profile), self.encoding, self.rows, Notes())
-        return Rows(partial(self.design.matrix, base, self.parts), np.arange(len(self.rows)), self.design.width)
+        return Rows(
+            partial(self.design.matrix, base, self.parts, self.view), np.arange(len(self.rows)), self.design.width
+        )
 
 
 class StoredSource(DenseSource):
@@ -57,15 +62,15 @@ class StoredSource(DenseSource):
     def _keep(self, column: int, values: Singles) -> None:
         """It is read again when it is needed."""
 
-    def _values(self, column: int) -> Array:
+    def values(self, column: int) -> Array:
         one = self.encoding.columns[column]
         alone = Encoding(inputs=[self.encoding.inputs[one.input]], columns=[one.model_copy(update={"input": 0})])
         return np.asarray(load_base(self._plan.table, alone, self._plan.data.rows, Notes())[0])
 
-    def rows(self, design: Design, positions: Indices, held: bool = False, training: bool = False) -> StoredRows:
-        plan, parts = self._plan, self._parts[positions] if training else None
+    def rows(self, design: Design, positions: Indices, view: View = "serve", held: bool = False) -> StoredRows:
+        plan, parts = self._plan, self.parts[positions] if view == "train" else self.parts[:0]
         if held:
             table, location, data = plan.held_table, self._held_location, plan.held_data
         else:
             table, location, data = plan.table, self._location, plan.data
-        return StoredRows(table, location, self.encoding, design, data.rows[positions], parts)
+        return StoredRows(table, location, self.encoding, design, data.rows[positions], parts, view)

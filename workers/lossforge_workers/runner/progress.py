@@ -41,9 +41,9 @@ class JobProgress(Progress):
             return None
         digest, state = saved[:_DIGEST_BYTES], saved[_DIGEST_BYTES:]
         if hashlib.sha256(state).digest() != digest:
-            logs.note("a damaged checkpoint was passed over", logging.WARNING, stage=stage)
+            logs.note("a damaged checkpoint was passed over", logging.WARNING, stage=stage.split()[0])
             return None
-        logs.note("resuming from a checkpoint", stage=stage)
+        logs.note("resuming from a checkpoint", stage=stage.split()[0])
         return state
 
     def checkpoint_due(self) -> bool:

@@ -1,73 +1,175 @@
-"""The link that a model is served with, and the last move of its intercept."""
+"""What turns a forest into a served model: its link, the last move of its intercept, and its threshold.
+
+Each is fitted on rows that are new to the fits that scored them, and those fits must be *like* the served one. After a
+random split, the folds are. After a split by time, those of `recent` are.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize
 
 from lossforge.bundle.links import Link
-from lossforge.losses import BoundLoss
-from lossforge.planning import Labelled, Plan
-from lossforge.planning.splits import FEWEST_ROWS_TO_SPLIT, make_folds
-from lossforge.runtime.arrays import Floats
-from lossforge.schemas.specs import Booster, Validation
-from lossforge.tasks import Outcomes
+from lossforge.bundle.scales import to_margins, to_sums
+from lossforge.planning import Fold, Labelled, Plan
+from lossforge.planning.splits import random_parts
+from lossforge.runtime.arrays import Floats, Indices, row_numbers
+from lossforge.schemas.models import Scale
+from lossforge.schemas.report import ChosenThreshold
+from lossforge.schemas.specs import Booster, Recipe, Validation
+from lossforge.tasks import Outcomes, cutoffs
 from lossforge_workers.evaluation.scoring import outcomes_of
-from lossforge_workers.training.fits import Fits, known_link
+from lossforge_workers.evaluation.threshold import choose_threshold
+from lossforge_workers.gradients.balance import BalancedLoss
+from lossforge_workers.training.fits import Fits, known_link, total_shift
 from lossforge_workers.training.validate import Validated, describe_held_out
 from lossforge_workers.training.workspace import Workspace
 
-EVIDENCE_TO_SHIFT = 3.0  # standard errors of the mean gradient
+
+@dataclass(frozen=True)
+class Correction:
+    link: Link
+    shift: Floats  # for the forest's base
 
 
-def calibrate(plan: Plan, validated: Validated) -> tuple[Link, Outcomes]:
-    """The link to serve, and the held-out rows' outcomes."""
-    known, source = known_link(plan, plan.loss), describe_held_out(plan, len(validated.held))
-    held_out = outcomes_of(plan.loss, known or plan.plain_link, validated.held, validated.margins, source)
-    # Without a refit, the held-out figures are the served model's own, and must stay true of it.
-    refit = plan.spec.validation and plan.spec.validation.refit
-    if known and not (refit and plan.spec.calibration == "auto" and not plan.exact):
-        return known, held_out
-    link, predictions = plan.task.calibrate(held_out, known)
-    return link, held_out.predicting(predictions)
+@dataclass(frozen=True)
+class Calibrated:
+    served: Correction
+    threshold: ChosenThreshold | None
+    held_out: Outcomes  # for the report's figures
+    warnings: list[str]
 
 
-def calibrate_aside(work: Workspace, settings: Booster) -> tuple[Link, list[str]]:
-    """A link fitted on training rows would be overconfident, so a model trained only for this holds some out."""
+@dataclass(frozen=True)
+class _Unseen:
+    """Rows, with their margins from fits that did not see them."""
+
+    data: Labelled
+    margins: Floats
+    scale: Scale
+    source: str = ""
+
+    def outcomes(self, plan: Plan, correction: Correction) -> Outcomes:
+        moved = to_margins(self.scale, to_sums(self.scale, self.margins) + correction.shift)
+        margins = moved if correction.shift.any() else self.margins
+        rows = outcomes_of(plan.loss, correction.link, self.data, margins, self.source, plan.spec.columns.weight)
+        return replace(rows, rule=plan.spec.threshold)
+
+
+def calibrate(work: Workspace, validated: Validated, recent: Validated | None) -> Calibrated:
     plan = work.plan
-    if known := known_link(plan, plan.loss):
+    held = _Unseen(
+        validated.held, validated.margins, validated.fits[0].scale, describe_held_out(plan, len(validated.held))
+    )
+    if plan.time:
+        return _calibrate_in_time(work, validated, recent, held)
+    # Without a refit, the figures are the served model's own, and must stay true of it.
+    served, rows = _fit(plan, held, adjust=plan.refit)
+    threshold, warnings = _threshold(plan, rows)
+    return Calibrated(served, threshold, rows.with_threshold(threshold.value) if threshold else rows, warnings)
+
+
+def _calibrate_in_time(work: Workspace, validated: Validated, recent: Validated | None, held: _Unseen) -> Calibrated:
+    """The judged period corrects nothing in its own figures, or they would hide its drift."""
+    plan = work.plan
+    earlier, uncorrected = [fold.train for fold in plan.folds], _uncorrected(plan)
+    served, today = _fit_on_recent(work, recent) if recent else (None, None)
+    if uncorrected and (served is None or (served.link == uncorrected.link and not served.shift.any())):
+        judged = uncorrected
+    else:  # The served model is corrected, so the judged ones get the same care, from their own past.
+        judged, _ = _fit_aside(work, earlier, validated.recipe, validated.found, adjust=plan.refit)
+    rows = held.outcomes(plan, judged)
+    own, _ = _threshold(plan, rows)
+    threshold, warnings = _threshold(plan, today or rows)
+    return Calibrated(served or judged, threshold, rows.with_threshold(own.value) if own else rows, warnings)
+
+
+def _fit_on_recent(work: Workspace, recent: Validated) -> tuple[Correction, Outcomes]:
+    plan = work.plan
+    source = f"{len(recent.held):,} of the latest rows by {plan.time}, each scored by a fit on nearly all others"
+    unseen = _Unseen(recent.held, recent.margins, recent.fits[0].scale, source)
+    correction, rows = _fit(plan, unseen, adjust=True)
+    if not plan.spec.threshold or plan.spec.threshold.costs:
+        return correction, rows
+    # A share of the rows must hold at today's level, which may have come only part of the way through that period.
+    today = np.empty_like(recent.margins)
+    for fit in recent.fits:
+        own = ~np.isin(recent.positions, fit.rows)
+        today[own] = replace(fit, design=fit.design.as_of_now()).margins(work.source, plan.data, recent.positions[own])
+    return correction, replace(unseen, margins=today).outcomes(plan, correction)
+
+
+def calibrate_without_validation(work: Workspace, recipe: Recipe, settings: Booster) -> tuple[Link, list[str]]:
+    if known := known_link(work.plan, work.plan.loss):
         return known, []
-    if len(plan.data) < max(FEWEST_ROWS_TO_SPLIT, 2 * len(plan.classes)):
-        return plan.plain_link, [
-            "There are too few rows to calibrate this loss, so its outputs are not true probabilities."
-        ]
-    fits = Fits(work, make_folds(Validation(fraction=0.25), plan.table, plan.data, len(plan.classes), plan.spec.seed))
-    margins = fits.held_margins(fits.finish(fits.boost(settings, work.progress, "calibrate", curves=False)))
-    return plan.task.calibrate(outcomes_of(plan.loss, plan.plain_link, plan.data.take(fits.held), margins), None)[0], []
+    correction, warnings = _fit_aside(work, [row_numbers(len(work.plan.data))], recipe, settings, adjust=False)
+    return correction.link, warnings
 
 
-def intercept_shifts(plan: Plan, validated: Validated) -> Floats | float:
-    """Not after a split by time, where the held-out bias is drift that the refit has already seen."""
-    spec = plan.spec
-    asked = spec.calibration == "auto" and not plan.exact and spec.booster.base_margin is None
-    if asked and plan.loss.definition.link == "identity" and not (spec.validation and spec.validation.time):
-        return _best_shifts(plan.loss, validated.held, validated.margins)
-    return 0.0
+def _fit_aside(
+    work: Workspace, row_sets: list[Indices], recipe: Recipe, settings: Booster, adjust: bool
+) -> tuple[Correction, list[str]]:
+    """For fits on these rows. They are too sure of their own rows, so fits made only for this hold some out."""
+    plan = work.plan
+    enough = [rows for rows in row_sets if len(rows) >= max(cutoffs.FEWEST_ROWS_TO_SPLIT, 2 * len(plan.classes))]
+    pairs = [(rows, _random_quarter(plan, rows)) for rows in enough]
+    if not (folds := [Fold(np.setdiff1d(rows, part), part) for rows, part in pairs if len(part)]):
+        warning = "There are too few rows to calibrate this loss, so its outputs are not true probabilities."
+        return _uncorrected(plan) or Correction(plan.plain_link, np.zeros(len(plan.outputs))), [warning]
+    fits = Fits(work, folds, recipe)
+    margins = fits.held_margins(fits.finish(fits.boost(settings, work.progress, "calibrate")))
+    return _fit(plan, _Unseen(plan.data.take(fits.held), margins, fits.scale), adjust)[0], []
 
 
-def _best_shifts(loss: BoundLoss, data: Labelled, margins: Floats) -> Floats:
-    """What to add to each output so that the loss is least on held-out rows; 0 unless they clearly ask for it.
+def _random_quarter(plan: Plan, rows: Indices) -> Indices:
+    groups = None if plan.groups is None else plan.groups[rows]
+    part = random_parts(Validation(fraction=0.25), plan.data.label[rows], groups, len(plan.classes), plan.spec.seed)
+    return np.asarray(rows[part == 0])
 
-    Residuals on training rows are too small, so a lopsided loss learns too small a safety margin.
+
+def _uncorrected(plan: Plan) -> Correction | None:
+    known = known_link(plan, plan.loss)
+    return Correction(known, np.zeros(len(plan.outputs))) if known else None
+
+
+def _fit(plan: Plan, unseen: _Unseen, adjust: bool) -> tuple[Correction, Outcomes]:
+    """Without `adjust`, only what cannot be done without is fitted."""
+    known, adjust = known_link(plan, plan.loss), adjust and plan.spec.calibration == "auto" and not plan.exact
+    shift = np.zeros(len(plan.outputs))
+    if adjust and plan.spec.booster.base_margin is None:
+        shift = _intercept_shift(plan, unseen.data, unseen.margins, unseen.scale)
+    rows = unseen.outcomes(plan, Correction(known or plan.plain_link, shift))
+    link, predictions = (known, rows.prediction) if known and not adjust else plan.task.calibrate(rows, known)
+    return Correction(link, shift), rows.predicting(predictions if plan.refit else link.apply(rows.margin))
+
+
+def _threshold(plan: Plan, rows: Outcomes) -> tuple[ChosenThreshold | None, list[str]]:
+    return choose_threshold(rows, plan.spec.threshold) if plan.spec.threshold else (None, [])
+
+
+def _intercept_shift(plan: Plan, data: Labelled, margins: Floats, scale: Scale) -> Floats:
+    """What to add to each output's sum so that the loss is least on these rows; 0 unless they clearly ask for it.
+
+    Residuals on training rows are too small, so a lopsided loss learns too small a safety margin. And after a split
+    by time, the trees may not have caught up with the latest level.
     """
-    weight = np.ones(len(data)) if data.weight is None else data.weight / data.weight.mean()
-    shifts, reach = np.zeros(margins.shape[1]), float(np.abs(margins - data.label[:, None]).mean())
-    for k, margin in enumerate(margins.T):
+    loss, link, shifts = plan.loss, plan.loss.definition.link, np.zeros(margins.shape[1])
+    if not (link == "identity" or (link == "log" and plan.time)):
+        return shifts
+    weight, sums = np.ones(len(data)) if data.weight is None else data.weight, to_sums(scale, margins)
+    balanced = None if scale.kind == "linear" else BalancedLoss(loss, scale, plan.data.label, plan.data.columns)
+    reach = float(np.median(np.abs(margins - data.label[:, None]))) if link == "identity" and not balanced else 1.0
 
-        def slopes(shift: float, k: int = k, margin: Floats = margin) -> Floats:
-            arguments = loss.arguments(data.label, data.columns, k)
-            return weight * loss.formula.slopes(data.label, margin + shift * reach, arguments)[0]
+    def slopes(shift: float, output: int) -> Floats:
+        moved = sums[:, output] + shift * reach
+        if balanced:
+            return weight * balanced.slopes(data.label, moved, data.columns, output)[0]
+        return weight * loss.formula.slopes(data.label, moved, loss.arguments(data.label, data.columns, output))[0]
 
-        now = slopes(0)
-        far = -float(np.sign(now.sum()))
-        if now.sum() ** 2 > EVIDENCE_TO_SHIFT**2 * (now**2).sum() and slopes(far).sum() * far > 0:
-            shifts[k] = reach * optimize.brentq(lambda shift: slopes(shift).sum(), 0, far, xtol=1e-9, disp=False)
+    for output in range(len(shifts)):
+        now = slopes(0, output)
+        far = -2 * float(np.sign(now.sum()))
+        if now.sum() ** 2 > cutoffs.EVIDENCE_TO_SHIFT**2 * (now**2).sum() and slopes(far, output).sum() * far > 0:
+            found = optimize.brentq(lambda shift, k=output: slopes(shift, k).sum(), 0, far, xtol=1e-9, disp=False)
+            shifts[output] = total_shift(data, margins) if loss.definition.keeps_total else reach * found
     return shifts

@@ -1,5 +1,6 @@
 """One or more fits that are boosted together: the folds of a validation, or the single fit on all rows."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,17 +9,22 @@ import numpy as np
 
 from lossforge.bundle import Forest
 from lossforge.bundle.links import Link
+from lossforge.bundle.scales import to_margins
 from lossforge.losses import BoundLoss
-from lossforge.planning import Fold, Plan
-from lossforge.runtime.arrays import Floats, Indices, Singles, evenly
-from lossforge.schemas.specs import Booster
-from lossforge_workers.backends import Boosted, Run, Watch
-from lossforge_workers.gradients import Gradients, Problem
-from lossforge_workers.gradients.intercept import start_at_intercept
-from lossforge_workers.gradients.units import Units, pose
+from lossforge.planning import Fold, Labelled, Plan
+from lossforge.runtime.arrays import Floats, Indices, evenly
+from lossforge.schemas.models import Scale
+from lossforge.schemas.specs import Booster, Recipe
+from lossforge.tasks.metrics import METRICS
+from lossforge_workers.backends import XGBOOST_VERSION, Boosted, Run, Watch
+from lossforge_workers.gradients.balance import BalancedLoss, log_scale_for
+from lossforge_workers.gradients.start import Start, start_fit
 from lossforge_workers.matrix.design import Design
-from lossforge_workers.progress import Progress
-from lossforge_workers.training.watch import WatchedRows, measure_round
+from lossforge_workers.matrix.source import Source
+from lossforge_workers.matrix.unseen import average_unseen, with_most_rows
+from lossforge_workers.progress import KeyedProgress, Progress
+from lossforge_workers.training.encode import Lookups, encode_categories
+from lossforge_workers.training.watch import BALANCED_LOSS, WatchedRows, measure_round
 from lossforge_workers.training.workspace import Workspace
 
 MAX_BIN = 256
@@ -42,51 +48,58 @@ def known_link(plan: Plan, loss: BoundLoss) -> Link | None:
 class Fit:
     design: Design
     forest: Forest
+    scale: Scale
     rows: Indices  # those that it was trained on
 
-
-@dataclass(frozen=True)
-class Start:
-    problem: Problem
-    units: Units
-    intercept: Floats
-
-    @property
-    def base(self) -> Floats:
-        return self.units.origin + self.units.unit * self.intercept
+    def margins(self, source: Source, data: Labelled, positions: Indices, held: bool = False) -> Floats:
+        """From the production scorer. With `held`, `data` is the held-out table's."""
+        sums = source.sums(self.forest, source.rows(self.design, positions, held=held))
+        return to_margins(self.scale, sums) + data.added[positions, None]
 
 
 class Fits:
-    """Everything learnt from labels (units, intercept, lookups) comes from a fold's own training rows."""
+    """The intercept and the lookups come from each fold's own training rows."""
 
-    def __init__(self, work: Workspace, folds: Sequence[Fold]) -> None:
+    def __init__(self, work: Workspace, folds: Sequence[Fold], recipe: Recipe, lookups: Sequence[Lookups] = ()) -> None:
+        """`recipe` has every choice filled in. `lookups` may come from other fits with these folds and this scale."""
         plan, source = work.plan, work.source
-        self.plan, self.source, self.folds = plan, source, folds
+        self.work, self.plan, self.folds, self.recipe = work, plan, folds, recipe
+        self.scale = log_scale_for(plan.data.label) if recipe.scale == "log" else Scale()
         self.starts = [self._start(plan.loss, fold.train) for fold in folds]
-        slopes = [self._first_slopes(start.problem) for start in self.starts]
-        self.designs = [source.design(fold.train, *pair) for fold, pair in zip(folds, slopes, strict=True)]
+        self.lookups = lookups or [self._encode(*pair) for pair in zip(folds, self.starts, strict=True)]
+        self.designs = [self._design(*pair) for pair in zip(folds, self.lookups, strict=True)]
         pairs = list(zip(self.designs, folds, strict=True))
-        self._held = [source.rows(design, fold.held, held=True) for design, fold in pairs if len(fold.held)]
-        train = [source.rows(design, fold.train, training=True) for design, fold in pairs]
-        self.held = np.concatenate([fold.held for fold in folds])
+        train = [source.rows(design, fold.train, "train") for design, fold in pairs]
+        held = [source.rows(design, fold.held, "watch", held=True) for design, fold in pairs if len(fold.held)]
         # With exact curvature XGBoost gets the rows as they are, as it would from a callback's script.
-        gradients = [] if plan.exact else [gradient for gradient, _ in slopes]
-        self._trainer = work.backend.trainer(train, self._held, bins_for(plan, source.width), gradients)
+        gradients = [] if plan.exact else [start.slopes()[0] for start in self.starts]
+        self._trainer = work.backend.trainer(train, held, bins_for(plan, source.width), gradients)
+        positions = np.concatenate([fold.held for fold in folds])
+        self._order = np.argsort(positions)
+        self.held = positions[self._order]
 
     def _start(self, loss: BoundLoss, positions: Indices) -> Start:
-        plan, given = self.plan, self.plan.spec.booster.base_margin
-        problem, units = pose(loss, plan.data.take(positions), len(plan.outputs), plan.exact)
-        problem, intercept = start_at_intercept(problem, None if given is None else (given - units.origin) / units.unit)
-        return Start(problem, units, intercept)
+        plan = self.plan
+        data, outputs = plan.data.take(positions), len(plan.outputs)
+        return start_fit(loss, data, outputs, self.scale, plan.exact, plan.spec.booster.base_margin)
 
-    def _first_slopes(self, problem: Problem) -> tuple[Singles, Singles]:
-        gradient, curvature = (s.T for s in Gradients(problem).slopes(np.zeros(problem.start.T.shape, np.float32)))
-        if problem.exact:
-            # The true Hessian may be negative or tiny, and so no measure of how many rows a level has.
-            curvature = np.broadcast_to(problem.weight / problem.weight.mean(), gradient.shape)
-        # One order of the levels serves all quantiles.
-        outputs = [len(gradient) // 2] if problem.loss.quantiles else slice(None)
-        return gradient[outputs], curvature[outputs]
+    def _encode(self, fold: Fold, start: Start) -> Lookups:
+        plan, source = self.plan, self.work.source
+        if plan.exact and source.categories:  # a true Hessian may be negative or tiny, and so no measure of rows
+            start = start_fit(plan.loss, plan.data.take(fold.train), len(plan.outputs), self.scale)
+        return encode_categories(source, fold.train, start, self.recipe.categories == "plain")
+
+    def _design(self, fold: Fold, lookups: Lookups) -> Design:
+        every = self.recipe.categories != "proven"
+        used = {column: [each for each in found if every or each.proven] for column, found in lookups.items()}
+        return self.work.source.design(fold.train, used, bool(self.recipe.months))
+
+    def balanced(self, loss: BoundLoss) -> BalancedLoss | None:
+        data = self.plan.data
+        return None if self.scale.kind == "linear" else BalancedLoss(loss, self.scale, data.label, data.columns)
+
+    def stopping_metric(self, wanted: str) -> str:
+        return BALANCED_LOSS if wanted == "loss" and self.scale.kind != "linear" else wanted
 
     def boost(
         self,
@@ -95,51 +108,70 @@ class Fits:
         stage: str,
         metric: str | None = None,
         patience: int = 0,
-        curves: bool = True,
+        curves: bool = False,
         loss: BoundLoss | None = None,
     ) -> Boosted:
         """With `loss`, other parameters of the plan's loss are tried on the same matrices."""
         plan = self.plan
         starts = self.starts if loss is None else [self._start(loss, fold.train) for fold in self.folds]
-        loss = loss or plan.loss
-        link = known_link(plan, loss) or plan.plain_link
-        names = [*dict.fromkeys([*(["loss", *plan.task.neutral_metrics] if curves else []), metric or "loss"])]
-        train = held = None
-        visible = self.folds[0].train[self._trainer.visible_train]
-        followed = evenly(len(visible), TRAINING_CURVE_ROWS)
+        watch = self._watch(loss or plan.loss, starts, metric, patience, curves)
+        problems, monotone = [start.problem for start in starts], [design.monotone for design in self.designs]
+        sizes = [(len(fold.train), design.width) for fold, design in zip(self.folds, self.designs, strict=True)]
+        shaped_by = (
+            plan.spec,
+            loss or plan.loss.params,
+            self.recipe,
+            settings,
+            metric,
+            patience,
+            sizes,
+            XGBOOST_VERSION,
+        )
+        keyed = KeyedProgress(progress, hashlib.sha256(repr(shaped_by).encode()).hexdigest())
+        return self._trainer.boost(Run(stage, problems, monotone, settings, plan.spec.seed, watch), keyed)
+
+    def _watch(self, loss: BoundLoss, starts: list[Start], metric: str | None, patience: int, curves: bool) -> Watch:
+        plan, trainer = self.plan, self._trainer
+        shown = ["loss", *plan.task.neutral_metrics] if curves else []
+        names = [*dict.fromkeys([*shown, *filter(None, [metric])])]
+        rows = partial(WatchedRows, loss, self.balanced(loss), known_link(plan, loss) or plan.plain_link, names)
+        visible = self.folds[0].train[trainer.visible_train]
+        train, held, followed = None, None, evenly(len(visible), TRAINING_CURVE_ROWS)
         if curves:
             data = plan.data.take(visible[followed])
-            train = WatchedRows(loss, link, names, data, starts[0].base + data.added[:, None], [starts[0].units.leaf])
-        if self._held:
-            watched = [fold.held[self._trainer.visible_held] for fold in self.folds]
+            train = rows(data, starts[0].base + data.added[:, None], [starts[0].leaf_unit])
+        if len(self.held) and names:
+            watched = [fold.held[trainer.visible_held] for fold in self.folds]
             data = plan.held_data.take(np.concatenate(watched))
-            bases = np.repeat([start.base for start in starts], [len(rows) for rows in watched], axis=0)
-            leaves = [start.units.leaf for start in starts]
-            held = WatchedRows(loss, link, names, data, bases + data.added[:, None], leaves)
-        watch = Watch(partial(measure_round, train, held), followed, metric, patience)
-        problems, monotone = [start.problem for start in starts], [design.monotone for design in self.designs]
-        return self._trainer.boost(Run(stage, problems, monotone, settings, plan.spec.seed, watch), progress)
+            bases = np.repeat([start.base for start in starts], [len(each) for each in watched], axis=0)
+            held = rows(data, bases + data.added[:, None], [start.leaf_unit for start in starts])
+        maximise = metric in METRICS and METRICS[str(metric)].better == "higher"
+        return Watch(partial(measure_round, train, held), followed, metric, patience, maximise)
 
     def finish(self, boosted: Boosted) -> list[Fit]:
         """Each fold's fit as it would be served."""
-        fits = []
-        each = zip(boosted.forests(), self.starts, self.designs, self.folds, strict=True)
-        for forest, start, design, fold in each:
-            forest = start.units.restore(forest, start.intercept)
-            # Training gives no direction for a value that is never missing. The larger branch is the likelier.
-            nodes = forest.nodes
-            unguided = np.flatnonzero((nodes["left"] >= 0) & design.complete[nodes["column"]])
-            left = nodes["left"][unguided]
-            nodes["missing_left"][unguided] = nodes["cover"][left] >= nodes["cover"][left + 1]
+        fits, each = [], zip(boosted.forests(), self.starts, self.designs, self.folds, strict=True)
+        for grown, start, design, fold in each:
+            nodes = grown.nodes.copy()
+            nodes["value"] = nodes["value"].astype(np.float64) * start.leaf_unit
+            fit = Fit(design, Forest(nodes, grown.roots, start.base.copy()), self.scale, fold.train)
+            with_most_rows(fit.forest, design.complete)
+            average_unseen(fit.forest, design.categories)
             if self.plan.loss.definition.keeps_total:
-                data = self.plan.data.take(fold.train)
-                margins = self.source.sums(forest, self.source.rows(design, fold.train))[:, 0] + data.added
-                actual, expected = (np.average(v, weights=data.weight) for v in (data.label, np.exp(margins)))
-                forest.base[:] += np.log(actual / expected) if actual > 0 else 0
-            fits.append(Fit(design, forest, fold.train))
+                fit.forest.base[:] += total_shift(
+                    self.plan.data.take(fold.train), fit.margins(self.work.source, self.plan.data, fold.train)
+                )
+            fits.append(fit)
         return fits
 
     def held_margins(self, fits: Sequence[Fit]) -> Floats:
-        """In the order of `held`, from the production scorer."""
-        margins = [self.source.sums(fit.forest, rows) for fit, rows in zip(fits, self._held, strict=True)]
-        return np.concatenate(margins) + self.plan.held_data.added[self.held, None]
+        """In the order of `held`."""
+        source, data = self.work.source, self.plan.held_data
+        margins = [fit.margins(source, data, fold.held, held=True) for fit, fold in zip(fits, self.folds, strict=True)]
+        return np.asarray(np.concatenate(margins)[self._order])
+
+
+def total_shift(data: Labelled, margins: Floats) -> float:
+    """What to add to these logarithms so that the predicted total is the actual one."""
+    actual, expected = (np.average(values, weights=data.weight) for values in (data.label, np.exp(margins[:, 0])))
+    return float(np.log(actual / expected)) if actual > 0 else 0.0

@@ -15,7 +15,7 @@ from lossforge.features import Encoding
 from lossforge.planning import Plan
 from lossforge.runtime.arrays import Indices, at_random, row_numbers
 from lossforge.schemas.models import Curves, ModelCard, Provenance
-from lossforge.schemas.report import Report, Summary, Tuning
+from lossforge.schemas.report import Checks, ChosenThreshold, Comparison, Report, Summary, Tuning
 from lossforge.scoring import Predictor
 from lossforge.tasks import Outcomes
 from lossforge.tasks.metrics import measure
@@ -26,7 +26,6 @@ from lossforge_workers.evaluation.importance import importance
 from lossforge_workers.evaluation.leaks import find_leaks
 from lossforge_workers.evaluation.report import evaluate
 from lossforge_workers.evaluation.scoring import outcomes_of
-from lossforge_workers.evaluation.threshold import choose_threshold
 from lossforge_workers.matrix.source import Source
 from lossforge_workers.training.fits import Fit
 
@@ -41,8 +40,11 @@ class Trained:
     link: Link
     curves: Curves
     warnings: list[str]
+    threshold: ChosenThreshold | None = None
     held_out: Outcomes | None = None
-    rival: Outcomes | None = None  # the plain loss, on the same rows
+    positions: Indices | None = None  # of the held-out rows
+    checks: Checks | None = None
+    compared: tuple[Outcomes, Outcomes] | None = None  # the model and the plain loss, on those rows
     tuning: Tuning | None = None
 
 
@@ -54,8 +56,7 @@ class ReportRows(NamedTuple):
 
 
 def report_rows(plan: Plan) -> ReportRows:
-    validation = plan.spec.validation
-    served = plan.folds[0].train if validation and not validation.refit else row_numbers(len(plan.data))
+    served = row_numbers(len(plan.data)) if plan.refit else plan.folds[0].train
     figures = at_random(served, FIGURE_ROWS)
     return ReportRows(figures, at_random(figures, int(np.clip(SAMPLE_CELLS // len(plan.features), *SAMPLE_ROWS))))
 
@@ -72,26 +73,25 @@ def package(source: Source, trained: Trained, trained_by: str) -> Bundle:
     added = [values[rows.sample] for values in (plan.data.exposure, plan.data.offset) if values is not None]
     cells = np.vstack([features, *added])
 
-    outcomes, rival, threshold = trained.held_out or training, trained.rival, None
-    if spec.threshold:
-        threshold, warnings = choose_threshold(outcomes, spec.threshold)
-        card.threshold, card.warnings = threshold.value, [*card.warnings, *warnings]
-        outcomes = outcomes.with_threshold(threshold.value)
-        rival = rival and rival.with_threshold(choose_threshold(rival, spec.threshold)[0].value)
-
+    outcomes, rival = trained.held_out or training, trained.compared[1] if trained.compared else None
     evaluation = evaluate(outcomes, card, plan.held_table, spec.segments, rival)
     card.metrics, card.metrics_rows = evaluation.metrics, evaluation.rows
     judged_alike = replace(training, rule=spec.threshold, threshold=card.threshold)
     card.train_metrics = measure(judged_alike) if trained.held_out else card.metrics
     leaks = find_leaks(bundle, sample, cells)
-    card.warnings = evaluation.warnings = [*card.warnings, *(leak.message for leak in leaks)]
+    card.warnings = evaluation.warnings = [
+        *card.warnings,
+        *_never_positive(outcomes, card),
+        *(leak.message for leak in leaks),
+    ]
     predictor = Predictor(bundle)
     report = Report(
         **dict(evaluation),
         held_out=trained.held_out is not None,
         training=Summary(rows=training.source, metrics=card.train_metrics),
-        threshold=threshold,
-        comparison=compare(outcomes, card.metrics, rival, plan.held_table, spec) if rival else None,
+        threshold=trained.threshold,
+        checks=trained.checks,
+        comparison=_comparison(trained),
         importance=importance(predictor, sample, cells, plan.table.profile.rows),
         leaks=leaks,
         curves=card.curves,
@@ -105,10 +105,27 @@ def package(source: Source, trained: Trained, trained_by: str) -> Bundle:
 
 def _on_training_rows(source: Source, trained: Trained, positions: Indices) -> Outcomes:
     fit, data = trained.fit, trained.plan.data.take(positions)
-    margins = source.sums(fit.forest, source.rows(fit.design, positions)) + data.added[:, None]
+    margins = fit.margins(source, trained.plan.data, positions)
     some = "" if len(positions) == len(fit.rows) else f"a random {len(positions):,} of "
     words = f"{some}the {len(fit.rows):,} training rows, scored by the served model"
-    return outcomes_of(trained.plan.loss, trained.link, data, margins, words)
+    return outcomes_of(trained.plan.loss, trained.link, data, margins, words, trained.plan.spec.columns.weight)
+
+
+def _comparison(trained: Trained) -> Comparison | None:
+    plan = trained.plan
+    if not trained.compared:
+        return None
+    groups = plan.groups[trained.positions] if plan.groups is not None and plan.held_data is plan.data else None
+    return compare(*trained.compared, plan.held_table, groups, plan.spec)
+
+
+def _never_positive(outcomes: Outcomes, card: ModelCard) -> list[str]:
+    if card.positive is None or outcomes.decision.any():
+        return []
+    return [
+        f"The model labels none of the {len(outcomes):,} rows that it was measured on {card.positive!r}: its highest "
+        f"probability is {outcomes.expected.max():.2g}. For labels to act on, set a `threshold`."
+    ]
 
 
 @cache
@@ -131,7 +148,10 @@ def _card(trained: Trained, encoding: Encoding, forest: Forest, trained_by: str,
         outputs=plan.outputs,
         target=plan.roles.target,
         features=[source.field for source in encoding.inputs],
-        ids=[plan.table.field(name).name for name in spec.columns.id],
+        scale=trained.fit.scale,
+        ids=plan.ids,
+        found_ids=plan.ids[len(spec.columns.id) :],
+        threshold=trained.threshold.value if trained.threshold else None,
         exposure=plan.roles.exposure,
         offset=plan.roles.offset,
         classes=plan.classes or None,

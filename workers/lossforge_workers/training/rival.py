@@ -6,26 +6,34 @@ import numpy as np
 
 from lossforge.losses import bind
 from lossforge.planning import Plan
+from lossforge.runtime.arrays import Floats
 from lossforge.schemas.losses import Objective
 from lossforge.tasks import Outcomes
 from lossforge_workers.training.calibrate import calibrate
-from lossforge_workers.training.choose import choose_settings
-from lossforge_workers.training.fits import Fits
+from lossforge_workers.training.choose_recipe import choose_recipe
+from lossforge_workers.training.choose_settings import choose_settings
+from lossforge_workers.training.recent import validate_recent
 from lossforge_workers.training.validate import validate
 from lossforge_workers.training.workspace import Workspace
 
 
-def train_rival(work: Workspace, model: Outcomes) -> Outcomes:
-    """The plain loss's outcomes on the model's held-out rows, judged as the model's are."""
-    plan, plain = work.plan, _plain_plan(work.plan)
-    fits = Fits(replace(work, plan=plain), plain.folds)
-    validated = validate(fits, choose_settings(plain, work.source.width, fits, work.progress), work.progress, "compare")
-    _, rival = calibrate(plain, validated)
-    data = validated.held
-    losses = plan.loss.values(data.label, plan.task.margins_for(plan.loss, rival, data.columns), data.columns)
+def train_rival(work: Workspace, model: Outcomes) -> tuple[Outcomes, Outcomes]:
+    """The model's outcomes and the plain loss's, on the same held-out rows and judged alike."""
+    plan, plain = work.plan, replace(work, plan=_plain_plan(work.plan))
+    entrant = choose_recipe(plain, plan.folds)
+    settings = choose_settings(plain.plan, work.source.width, entrant.fits, entrant.history)
+    validated = validate(entrant.fits, settings, work.progress, "compare", curves=False)
+    rival, data = calibrate(plain, validated, validate_recent(plain, validated)).held_out, validated.held
+
+    def losses(rows: Outcomes) -> Floats:
+        return plan.loss.values(data.label, plan.task.margins_for(plan.loss, rows, data.columns), data.columns)
+
     # Its one prediction stands for every quantile.
     prediction = np.broadcast_to(rival.prediction, model.prediction.shape)
-    return replace(model, margin=rival.margin, prediction=prediction, loss=losses)
+    rival = replace(model, margin=rival.margin, prediction=prediction, loss=losses(rival), threshold=rival.threshold)
+    # Where probabilities do not lead back to the model's own margins, both sides go by their probabilities.
+    one_way = plan.task.derived_link(plan.loss, plan.plain_link) is None
+    return replace(model, loss=losses(model)) if one_way else model, rival
 
 
 def _plain_plan(plan: Plan) -> Plan:

@@ -1,21 +1,24 @@
 """Optuna over booster and loss parameters. Every trial uses the same matrices."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import optuna
 
-from lossforge.losses import bind
-from lossforge.planning import Plan
+from lossforge.losses import BoundLoss
 from lossforge.schemas.models import Metrics
 from lossforge.schemas.report import Tuning
 from lossforge.schemas.specs import Booster, Range
+from lossforge.tasks.cutoffs import PROBABLY
 from lossforge.tasks.metrics import METRICS
-from lossforge_workers.progress import Progress
-from lossforge_workers.training.choose import default_patience
-from lossforge_workers.training.fits import Fits
-from lossforge_workers.training.validate import watched_metric
+from lossforge_workers.evaluation.scoring import outcomes_of
+from lossforge_workers.progress import Progress, RoundsOnly
+from lossforge_workers.training.choose_settings import default_patience
+from lossforge_workers.training.fits import Fits, known_link
+from lossforge_workers.training.gains import metric_gain
+from lossforge_workers.training.validate import validate, watched_metric
 
 SEARCHED: dict[str, Range] = {
     "max_depth": (1, 12),
@@ -27,15 +30,18 @@ SEARCHED: dict[str, Range] = {
 # Trials learn this much faster than the final model. Their order barely changes, and they cost far less.
 HASTE = 2.5
 
+Choice = tuple[BoundLoss, Booster]
 
-def tune(fits: Fits, defaults: Booster, progress: Progress) -> tuple[Plan, Tuning]:
-    """The plan with the best settings written in, and an account of the trials."""
+
+def tune(fits: Fits, defaults: Booster) -> tuple[Choice, Tuning]:
+    """The loss and settings to train with, and an account of the trials."""
     plan = fits.plan
     spec, tuning = plan.spec, plan.spec.tune
     assert tuning is not None and spec.validation is not None
     wanted = tuning.metric or spec.validation.metric
     # Losses with different parameters cannot be compared, so tuning those needs a metric that stays the same.
-    metric, _ = watched_metric(plan, plan.task.neutral_metrics[0] if tuning.params and wanted == "loss" else wanted)
+    wanted, _ = watched_metric(plan, plan.task.neutral_metrics[0] if tuning.params and wanted == "loss" else wanted)
+    metric, maximise = fits.stopping_metric(wanted), METRICS[wanted].better == "higher"
     ranges = {name: span for name, span in SEARCHED.items() if getattr(spec.booster, name) is None} | tuning.booster
     hasty = defaults.model_dump()
     if spec.booster.learning_rate is None:
@@ -44,7 +50,7 @@ def tune(fits: Fits, defaults: Booster, progress: Progress) -> tuple[Plan, Tunin
     def run(trial: optuna.Trial) -> float:
         settings = Booster.model_validate(hasty | _draw(trial, "booster", ranges))
         params = _draw(trial, "params", tuning.params)
-        pruner = _Pruner(trial, metric, settings, progress, tuning.trials)
+        pruner = _Pruner(trial, metric, settings, fits.work.progress, tuning.trials)
         loss = plan.loss.with_params(params) if params else None
         history = fits.boost(settings, pruner, "tune", metric, default_patience(settings, 10), False, loss).history
         trial.set_user_attr("rounds", history.best_round)
@@ -55,7 +61,7 @@ def tune(fits: Fits, defaults: Booster, progress: Progress) -> tuple[Plan, Tunin
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     study = optuna.create_study(
-        direction="maximize" if METRICS[metric].better == "higher" else "minimize",
+        direction="maximize" if maximise else "minimize",
         sampler=optuna.samplers.TPESampler(seed=spec.seed, n_startup_trials=8),
         pruner=optuna.pruners.MedianPruner(n_startup_trials=3, n_warmup_steps=2),
     )
@@ -63,27 +69,51 @@ def tune(fits: Fits, defaults: Booster, progress: Progress) -> tuple[Plan, Tunin
     # Its neighbours follow, before pruning starts: a shallower tree learns slowly, and would be cut off too soon.
     for change in {}, {"max_depth": hasty["max_depth"] - 1, "subsample": 0.5}, {"max_depth": hasty["max_depth"] + 1}:
         start = hasty | change
-        study.enqueue_trial(
-            {f"booster.{name}": min(max(start[name], low), high) for name, (low, high) in ranges.items()}
-        )
+        study.enqueue_trial(_within("booster", start, ranges) | _within("params", plan.loss.params, tuning.params))
     study.optimize(run, n_trials=tuning.trials, timeout=tuning.seconds)
 
     finished = study.get_trials(deepcopy=False, states=[optuna.trial.TrialState.COMPLETE])
-    best = _split(study.best_params if finished else {})
-    objective = spec.objective.model_copy(update={"params": {**plan.loss.params, **best["params"]}})
-    booster = Booster.model_validate(defaults.model_dump() | best["booster"])
-    tuned = spec.model_copy(update={"objective": objective, "booster": booster, "tune": None})
+    first = study.trials[0]
+    best = study.best_trial if finished else first
+
+    def choice(trial: optuna.trial.FrozenTrial) -> Choice:
+        drawn = _split(trial.params)
+        return plan.loss.with_params(drawn["params"]), Booster.model_validate(defaults.model_dump() | drawn["booster"])
+
+    confirmed = best.number == first.number or _holds_up(fits, wanted, choice(first), choice(best), len(study.trials))
+    best = best if confirmed else first
     report = {
         "rows": "the held-out rows, scored by each trial's model at its best round",
         "metric": metric,
-        "best": best | {"value": study.best_value if finished else None},
+        "best": _split(best.params) | {"value": best.value},
+        "confirmed": confirmed,
         "trials": [
             {"number": t.number, "state": t.state.name.lower(), "value": t.value, **t.user_attrs, **_split(t.params)}
             for t in study.trials
             if t.state.is_finished()
         ],
     }
-    return replace(plan, spec=tuned, loss=bind(objective)), Tuning.model_validate(report)
+    return choice(best), Tuning.model_validate(report)
+
+
+def _within(group: str, values: Mapping[str, Any], ranges: dict[str, Range]) -> dict[str, Any]:
+    return {f"{group}.{name}": min(max(values[name], low), high) for name, (low, high) in ranges.items()}
+
+
+def _holds_up(fits: Fits, wanted: str, untuned: Choice, tuned: Choice, trials: int) -> bool:
+    """The best of many trials is partly luck, and was hasty. So it must win again, on a new split, at the real rate."""
+    plan, validation = fits.plan, fits.plan.spec.validation
+    assert validation is not None
+    folds = plan.folds if validation.dataset else plan.split(validation, plan.spec.seed + 1)
+    both = []
+    for loss, settings in untuned, tuned:
+        again = Fits(replace(fits.work, plan=replace(plan, loss=loss)), folds, fits.recipe)
+        validated = validate(again, settings, RoundsOnly(fits.work.progress), "confirm", curves=False)
+        link = known_link(plan, loss) or plan.plain_link
+        both.append(outcomes_of(loss, link, validated.held, validated.margins))
+    # The rows are still the ones that chose it. The luckiest of n equal trials leads by about this much.
+    luck = math.sqrt(2 * math.log(trials))
+    return metric_gain(wanted, *both).beyond(luck + PROBABLY)
 
 
 def _draw(trial: optuna.Trial, group: str, ranges: dict[str, Range]) -> dict[str, Any]:

@@ -5,35 +5,48 @@ from dataclasses import dataclass
 import numpy as np
 
 from lossforge.planning import Labelled, Plan
-from lossforge.runtime.arrays import Floats
+from lossforge.runtime.arrays import Floats, Indices
 from lossforge.schemas.models import Curves
-from lossforge.schemas.specs import Booster
+from lossforge.schemas.specs import Booster, Recipe
 from lossforge_workers.backends import History
 from lossforge_workers.progress import Progress
-from lossforge_workers.training.choose import default_patience
+from lossforge_workers.training.choose_settings import default_patience
 from lossforge_workers.training.fits import Fit, Fits
 
 
 @dataclass(frozen=True)
 class Validated:
+    recipe: Recipe
     settings: Booster
     patience: int
     curves: Curves
     fits: list[Fit]
+    positions: Indices  # of the held-out rows, rising
     held: Labelled
-    margins: Floats  # of each held-out row, by the fit that did not see it
+    margins: Floats  # of each, by the fit that did not see it
     warnings: list[str]
 
+    @property
+    def found(self) -> Booster:
+        """The settings, with the number of rounds that was best."""
+        return self.settings.model_copy(update={"rounds": self.curves.best_round})
 
-def validate(fits: Fits, settings: Booster, progress: Progress, stage: str) -> Validated:
+    def fill_in(self, plan: Plan) -> Plan:
+        """The plan whose spec gives this fit again."""
+        assert plan.spec.validation is not None
+        validation = plan.spec.validation.model_copy(update={"patience": self.patience})
+        return plan.choosing(recipe=self.recipe, booster=self.settings, validation=validation, tune=None)
+
+
+def validate(fits: Fits, settings: Booster, progress: Progress, stage: str, curves: bool = True) -> Validated:
     plan, validation = fits.plan, fits.plan.spec.validation
     assert validation is not None
-    metric, warnings = watched_metric(plan, validation.metric)
-    patience = validation.patience or default_patience(settings)
-    boosted = fits.boost(settings, progress, stage, metric, patience)
-    finished, order = fits.finish(boosted), np.argsort(fits.held)
-    held, margins = plan.held_data.take(fits.held[order]), fits.held_margins(finished)[order]
-    return Validated(settings, patience, make_curves(boosted.history, metric), finished, held, margins, warnings)
+    wanted, warnings = watched_metric(plan, validation.metric)
+    metric, patience = fits.stopping_metric(wanted), validation.patience or default_patience(settings)
+    boosted = fits.boost(settings, progress, stage, metric, patience, curves)
+    finished, held = fits.finish(boosted), plan.held_data.take(fits.held)
+    drawn, margins = make_curves(boosted.history, metric), fits.held_margins(finished)
+    return Validated(fits.recipe, settings, patience, drawn, finished, fits.held, held, margins, warnings)
 
 
 def watched_metric(plan: Plan, wanted: str) -> tuple[str, list[str]]:

@@ -1,11 +1,12 @@
 """What is measured after each round."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lossforge.bundle.links import Link
+from lossforge.bundle.scales import to_margins
 from lossforge.losses import BoundLoss
 from lossforge.planning import Labelled
 from lossforge.runtime.arrays import Floats, Singles
@@ -13,6 +14,10 @@ from lossforge.schemas.models import Metrics
 from lossforge.tasks import Outcomes, task_of_loss
 from lossforge.tasks.metrics import measure
 from lossforge_workers.evaluation.scoring import own_loss
+from lossforge_workers.gradients.balance import BalancedLoss
+
+# On a log scale it stands in for the loss, which the few largest rows would decide.
+BALANCED_LOSS = "balanced_loss"
 
 
 @dataclass(frozen=True)
@@ -20,20 +25,27 @@ class WatchedRows:
     """Rows whose trees' sums arrive fold by fold."""
 
     loss: BoundLoss
+    balanced: BalancedLoss | None
     link: Link
     names: Sequence[str]
     data: Labelled
-    start: Floats  # [rows, outputs]: the margins before any tree
+    start: Floats  # [rows, outputs]: the sums before any tree, with exposure and offset
     leaf_units: Sequence[float]
 
     def metrics(self, sums: Sequence[Singles]) -> Metrics:
         """In the user's units. This runs every round, so it works out only what the metrics need."""
-        data, loss, names = self.data, self.loss, self.names
+        data, loss, names = self.data, self.loss, [name for name in self.names if name != BALANCED_LOSS]
         scaled = [part.astype(np.float64) * unit for part, unit in zip(sums, self.leaf_units, strict=True)]
         margins = self.start + (scaled[0] if len(scaled) == 1 else np.concatenate(scaled))
+        margins = to_margins(self.balanced.scale, margins) if self.balanced else margins
         predictions = margins if names == ["loss"] else self.link.apply(margins)
         losses = own_loss(loss, self.link, data, margins) if "loss" in names else None
-        return measure(Outcomes(task_of_loss(loss), data.label, margins, predictions, data.weight, loss=losses), names)
+        rows = Outcomes(task_of_loss(loss), data.label, margins, predictions, data.weight, loss=losses)
+        metrics = measure(rows, names)
+        if self.balanced and BALANCED_LOSS in self.names:
+            rows = replace(rows, loss=self.balanced.values(data.label, predictions, data.columns))
+            metrics[BALANCED_LOSS] = measure(rows, ["loss"])["loss"]
+        return metrics
 
 
 def measure_round(

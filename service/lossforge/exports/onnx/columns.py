@@ -7,7 +7,7 @@ import numpy as np
 
 from lossforge.errors import InvalidInput
 from lossforge.exports.onnx.graph import FLOAT, INT64, Graph
-from lossforge.exports.onnx.spellings import pattern_of
+from lossforge.exports.onnx.spellings import pattern_of, pattern_of_missing
 from lossforge.features import Encoding, Input
 from lossforge.features.encoder import FLOAT32_MAX
 from lossforge.schemas.tables import Field
@@ -26,7 +26,7 @@ def add_matrix(graph: Graph, encoding: Encoding, used: list[int]) -> str:
             cells[column.input] = _add_cells(graph, encoding.inputs[column.input])
         cell = cells[column.input]
         if column.kind == "lookup":
-            cell = graph("Gather", np.roll(column.values, 1), cell)
+            cell = graph("Gather", np.array([column.unseen, *column.values, column.missing], np.float64), cell)
         elif column.kind == "nonzero":
             cell = graph("Where", graph("Equal", cell, 0.0), math.nan, cell)
         elif column.shift:
@@ -58,7 +58,7 @@ def _add_cells(graph: Graph, source: Input) -> str:
 
 
 def _add_level_number(graph: Graph, source: Input) -> str:
-    """1 for the first level, and 0 for none.
+    """1 for the first level, one past the last for a missing value, and 0 for an unseen one.
 
     A look-up table would miss a level in other letter case or with stray spaces, which the service accepts. So each
     bit of the number comes from a pattern of all the levels that have that bit.
@@ -72,4 +72,5 @@ def _add_level_number(graph: Graph, source: Input) -> str:
         ]
         found = graph("Cast", reduce(partial(graph, "Or"), matches), to=INT64)
         number = graph("Add", number, graph("Mul", found, bit))
-    return number
+    blank = graph("RegexFullMatch", name, pattern=pattern_of_missing(source.field))
+    return graph("Where", blank, len(source.levels) + 1, number)

@@ -8,10 +8,12 @@ from onnx import helper
 
 from lossforge.bundle import Bundle
 from lossforge.bundle.links import EXP_LIMIT, LOGIT_LIMIT, Link
+from lossforge.bundle.scales import SUM_LIMIT
 from lossforge.errors import InvalidInput
 from lossforge.exports.onnx.columns import add_matrix, add_numbers
 from lossforge.exports.onnx.graph import DOUBLE, INT64, IR_VERSION, OPSETS, STRING, Graph
 from lossforge.exports.onnx.trees import add_forest
+from lossforge.schemas.models import Scale
 
 # An ONNX file holds 2 GB.
 MAX_NODES = 30_000_000
@@ -27,7 +29,7 @@ def to_onnx(bundle: Bundle) -> bytes:
         matrix = add_matrix(graph, bundle.encoding, used.tolist())
     else:
         matrix = graph.filled(fields[0].name, np.float32(0))
-    margins = add_forest(graph, forest, matrix, used)
+    margins = _add_scale(graph, card.scale, add_forest(graph, forest, matrix, used))
     if offsets := _add_offsets(graph, bundle):
         margins = graph("Add", margins, offsets)
     predictions = _add_link(graph, bundle.link, margins)
@@ -57,6 +59,15 @@ def to_onnx(bundle: Bundle) -> bytes:
     helper.set_model_props(model, {"lossforge": described})
     data: bytes = model.SerializeToString()
     return data
+
+
+def _add_scale(graph: Graph, scale: Scale, sums: str) -> str:
+    if scale.kind == "linear":
+        return sums
+    raised = graph("Exp", graph("Clip", sums, -SUM_LIMIT, SUM_LIMIT))
+    if scale.kind == "sinh":  # ONNX Runtime has no Sinh for doubles
+        raised = graph("Div", graph("Sub", raised, graph("Reciprocal", raised)), 2.0)
+    return graph("Mul", raised, scale.unit)
 
 
 def _add_offsets(graph: Graph, bundle: Bundle) -> str | None:

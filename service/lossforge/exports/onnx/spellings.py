@@ -5,16 +5,23 @@ import unicodedata
 
 from lossforge.schemas.tables import Field
 from lossforge.tables import level_key
-from lossforge.tables.words import FLAGS, PADDING
+from lossforge.tables.words import FLAGS, PADDING, missing_words
 
 _SPACE = r"[\s\v\x1c-\x1f\x85\p{Z}]"
 _NUMBER = re.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?").fullmatch
 
 
 def pattern_of(levels: list[str], field: Field) -> str:
+    return _any_of({spelling for level in levels for spelling in _spellings(level, field)})
+
+
+def pattern_of_missing(field: Field) -> str:
+    return _any_of(set(map(_escape, missing_words(field))))
+
+
+def _any_of(spellings: set[str]) -> str:
     padding = f"(?:{_SPACE}|[{_escape(PADDING)}])*"
-    spellings = sorted({spelling for level in levels for spelling in _spellings(level, field)})
-    return f"(?i){padding}(?:{'|'.join(spellings)}){padding}"
+    return f"(?i){padding}(?:{'|'.join(sorted(spellings))}){padding}"
 
 
 def _spellings(level: str, field: Field) -> list[str]:

@@ -1,8 +1,9 @@
 """A large table as each cell's bin: a byte a cell, with no gaps.
 
-One missing cell makes XGBoost keep four bytes for every cell instead of one, and slows each round by about half. So a
-gap takes its column's median, and a column whose gaps may tell something also gets a flag. Splits on either translate
-exactly into splits on the original column, with a direction for missing values.
+One missing cell makes XGBoost keep four bytes for every cell instead of one, and slows each round by about half. So
+gaps get a bin of their own beside the median, which two splits can always part from the rest. A column whose gaps
+seem to tell something also gets a flag, which takes one. Splits on either translate exactly into splits on the original
+column, with a direction for missing values.
 """
 
 import math
@@ -15,10 +16,9 @@ from lossforge.bundle import Forest
 from lossforge.runtime.arrays import Array, Indices, Singles, stacked
 from lossforge.runtime.jit import compiled
 from lossforge.runtime.threads import map_ahead
+from lossforge.tasks.cutoffs import FLAGGED_EVIDENCE, FLAGGED_SHARE
 from lossforge_workers.matrix.rows import Rows
 
-# Gaps get a flag if they are this common, or if their rows' gradients are this many standard errors off.
-FLAGGED_SHARE, FLAGGED_EVIDENCE = 0.05, 2.5
 BLOCK = 512
 
 Bin = np.uint8 | np.uint16
@@ -29,7 +29,7 @@ class Binning:
     """A value's bin is the number of its column's `edges` that it reaches. Their padding is NaN."""
 
     edges: Singles
-    medians: Array  # as bins
+    gap_bins: Array
     flagged: Indices
 
     @classmethod
@@ -37,40 +37,39 @@ class Binning:
         """Also gives the rows' bins. `gradients` is [outputs, rows], at the intercept."""
         kind = np.min_scalar_type(max_bin - 1)
         most = min(max_bin, int(_gap(kind)))
-        edges, medians = np.full((rows.width, 1 << most.bit_length()), np.nan, np.float32), np.zeros(rows.width, kind)
+        edges, gap_bins = np.full((rows.width, 1 << most.bit_length()), np.nan, np.float32), np.zeros(rows.width, kind)
         sample = rows.sample()
         cells = stacked(sample.chunks(), np.empty((len(sample), rows.width), np.float32, "F"))
         for column, values in enumerate(cells.T):
             present = np.sort(values[~np.isnan(values)])
             if len(present):
-                found = _edges(present, most)
+                found, gap_bins[column] = _with_gap_bin(present, most, len(present) < len(values))
                 edges[column, : len(found)] = found
-                medians[column] = np.searchsorted(found, present[len(present) // 2], "right")
         bins = _binned(rows, edges, kind, threads)
         counts, sums = _tally_gaps(bins, _gap(kind), np.ascontiguousarray(gradients))
         expected, variance = (counts[:, None] * f(gradients, axis=1) for f in (np.mean, np.var))
         telling = ((sums - expected) ** 2 > FLAGGED_EVIDENCE**2 * variance).any(axis=1)
-        binning = cls(edges, medians, np.flatnonzero(telling | (counts > FLAGGED_SHARE * len(rows))))
+        binning = cls(edges, gap_bins, np.flatnonzero(telling | (counts > FLAGGED_SHARE * len(rows))))
         return binning, binning._filled(bins)
 
     def apply(self, rows: Rows, threads: int) -> Array:
-        return self._filled(_binned(rows, self.edges, self.medians.dtype, threads))
+        return self._filled(_binned(rows, self.edges, self.gap_bins.dtype, threads))
 
     def _filled(self, bins: Array) -> Array:
-        return _fill(bins, _gap(bins.dtype), self.medians, self.flagged)
+        return _fill(bins, _gap(bins.dtype), self.gap_bins, self.flagged)
 
     def every_bin(self) -> Array:
         """A few rows that hold them all."""
         highest = np.append((~np.isnan(self.edges)).sum(axis=1), np.ones_like(self.flagged))
-        return np.asarray(np.minimum(np.arange(highest.max() + 1)[:, None], highest), self.medians.dtype)
+        return np.asarray(np.minimum(np.arange(highest.max() + 1)[:, None], highest), self.gap_bins.dtype)
 
     def undo(self, forest: Forest) -> Forest:
         """The same trees on the columns as they were."""
-        nodes, width = forest.nodes.copy(), len(self.medians)
+        nodes, width = forest.nodes.copy(), len(self.gap_bins)
         splits = np.flatnonzero((nodes["left"] >= 0) & (nodes["column"] < width))
         columns, least_right = nodes["column"][splits], np.ceil(nodes["threshold"][splits]).astype(np.intp)
         nodes["threshold"][splits] = self.edges[columns, least_right - 1]
-        nodes["missing_left"][splits] = self.medians[columns] < least_right
+        nodes["missing_left"][splits] = self.gap_bins[columns] < least_right
         flags = np.flatnonzero(nodes["column"] >= width)
         nodes["column"][flags] = self.flagged[nodes["column"][flags] - width]
         nodes["threshold"][flags], nodes["missing_left"][flags] = np.finfo(np.float32).max, False
@@ -81,6 +80,17 @@ def _gap(kind: np.dtype) -> Bin:
     """The type's last value marks a gap."""
     last: Bin = kind.type(np.iinfo(kind).max)
     return last
+
+
+def _with_gap_bin(rising: Singles, bins: int, gaps: bool) -> tuple[Singles, int]:
+    """The edges, and the bin for gaps. An edge that comes twice makes a bin that no value falls in."""
+    room = gaps and bins > 2
+    edges = _edges(rising, bins - room)
+    median = int(np.searchsorted(edges, rising[len(rising) // 2], "right"))
+    if not room or not len(edges):
+        return edges, median
+    doubled = min(median, len(edges) - 1)
+    return np.insert(edges, doubled, edges[doubled]), doubled + 1
 
 
 def _edges(rising: Singles, bins: int) -> Singles:
@@ -135,14 +145,14 @@ def _tally_gaps(bins: Array, gap: Bin, gradients: Singles) -> tuple[Array, Array
 
 
 @compiled
-def _fill(bins: Array, gap: Bin, medians: Array, flagged: Indices) -> Array:
+def _fill(bins: Array, gap: Bin, gap_bins: Array, flagged: Indices) -> Array:
     """The flags come after the columns."""
     rows, width = bins.shape
     filled = np.empty((rows, width + len(flagged)), bins.dtype)
     for row in range(rows):
         for column in range(width):
-            bin_, median = bins[row, column], medians[column]
-            filled[row, column] = median if bin_ == gap else bin_
+            found, own = bins[row, column], gap_bins[column]
+            filled[row, column] = own if found == gap else found
         for flag in range(len(flagged)):
             filled[row, width + flag] = bins[row, flagged[flag]] == gap
     return filled

@@ -9,13 +9,11 @@ import xgboost
 from lossforge.bundle import Forest
 from lossforge.runtime.arrays import Array, Indices
 from lossforge.runtime.memory import release_unused
+from lossforge.tasks import cutoffs
 from lossforge_workers.backends.cpu.binning import Binning
 from lossforge_workers.backends.cpu.row_order import branch_order
 from lossforge_workers.gradients.problem import Problem
 from lossforge_workers.matrix.rows import CUT_SAMPLE_ROWS, Rows
-
-# Packing pays on a table of this many rows, or of this many cells.
-PACKED_FROM_ROWS, PACKED_FROM_CELLS = 200_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,7 @@ class Packed(Matrices):
 
 def build_matrices(train: Rows, held: Rows | None, gradients: Array | None, max_bin: int, threads: int) -> Matrices:
     """A large table is packed, if its `gradients` [outputs, rows] at the intercept are given."""
-    large = len(train) >= PACKED_FROM_ROWS or len(train) * train.width >= PACKED_FROM_CELLS
+    large = len(train) >= cutoffs.PACKED_FROM_ROWS or len(train) * train.width >= cutoffs.PACKED_FROM_CELLS
     if gradients is None or train.sparse or not large:
         watched = [xgboost.DMatrix(held.read(held.positions), nthread=threads)] if held else []
         return Matrices([_training_matrix(train, max_bin, threads), *watched])

@@ -80,7 +80,7 @@ class CpuTrainer:
         return Boosted(history, lambda: [matrices.undo(chain.forest(history.best_round)) for matrices, chain in pairs])
 
     def _params(self, settings: Booster, monotone: Sequence[int], seed: int, outputs: int) -> dict[str, Any]:
-        params = settings.model_dump(exclude={"rounds", "base_margin", "monotone"})
+        params = settings.model_dump(exclude={"rounds", "base_margin", "monotone"}, exclude_none=True)
         if any(monotone):
             params["monotone_constraints"] = f"({','.join(map(str, monotone))})"
         return params | {

@@ -1,0 +1,45 @@
+"""Labels far beyond all others, as a slip of the finger or a stand-in such as 999999999 gives."""
+
+import numpy as np
+
+from lossforge.losses import BoundLoss
+from lossforge.planning.labelled import Labelled
+from lossforge.runtime.arrays import Indices
+from lossforge.tables import StoredTable
+from lossforge.tasks.cutoffs import FEWEST_ROWS_FOR_WILD, MOST_WILD_ROWS, WILD_GAP
+
+
+def without_wild(
+    data: Labelled, loss: BoundLoss, table: StoredTable, target: str, keep: bool
+) -> tuple[Labelled, list[str]]:
+    """The rows to train on, and a warning. Wild rows are left out only if they would decide the model alone."""
+    wild = _find_wild(data)
+    if not len(wild):
+        return data, []
+    named = " and ".join(f"{data.label[at]:.15g} on {table.place(int(data.rows[at]))}" for at in wild)
+    found = f"Column {target!r} holds {named}, over {WILD_GAP} times as far out as any other value."
+    rest = data.take(np.delete(np.arange(len(data)), wild))
+    if keep or not _outweighs(data, wild, loss.fitted_to(rest.label, None)):
+        return data, [f"{found} It is kept, and it counts in the figures. Check that it is right."]
+    advice = "If it is right, set `recipe.keep_wild`."
+    return rest, [f"{found} Under this loss it would decide the model alone, so it is left out. {advice}"]
+
+
+def _find_wild(data: Labelled) -> Indices:
+    label = data.label if data.offset is None else data.label - data.offset
+    distance = np.abs(label - np.median(label))
+    if np.count_nonzero(distance) < FEWEST_ROWS_FOR_WILD:
+        return np.empty(0, np.intp)
+    furthest = np.argpartition(-distance, range(MOST_WILD_ROWS + 1))[: MOST_WILD_ROWS + 1]
+    gaps = np.flatnonzero(distance[furthest[:-1]] > WILD_GAP * distance[furthest[1:]])
+    return np.sort(furthest[: gaps[-1] + 1 if len(gaps) else 0])
+
+
+@np.errstate(all="ignore")
+def _outweighs(data: Labelled, wild: Indices, loss: BoundLoss) -> bool:
+    """Whether their pull on the model grows with their distance, as it does not under a robust loss."""
+    rest = np.delete(data.label, wild)
+    centre = np.log(rest.mean()) if loss.definition.link == "log" else np.median(rest)
+    margins = np.full((len(data), 1), centre) + (0 if data.offset is None else data.offset[:, None])
+    pulls = np.abs(loss.slopes(data.label, margins, data.columns)[0][:, 0])
+    return not pulls[wild].max() <= np.sqrt(WILD_GAP) * np.nanmax(np.delete(pulls, wild))

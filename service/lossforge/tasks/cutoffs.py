@@ -1,0 +1,68 @@
+"""Every size, and every level of evidence, at which the recipe changes course.
+
+Each is a likely place for a silent fault, so none may discard signal by itself: it saves time, or it picks what
+held-out rows then judge. `tests/truth` trains on both sides of the sizes.
+"""
+
+# Held-out rows
+FEWEST_ROWS_TO_SPLIT = 10
+# On fewer rows than this, one split is too noisy to choose the rounds by.
+FOLDS_BELOW_ROWS = 8000
+# Below this, more folds cost more than their larger training sets gain.
+THREE_FOLDS_BELOW_ROWS = 1500
+# Where nearly all labels are alike, the others carry the information. Folds are used until there are this many.
+FOLDS_BELOW_UNUSUAL_ROWS = 500
+MOST_ROWS_FOR_FOLDS = 50_000  # past this, they take too long for that
+MOST_HELD_OUT = 50_000  # more would not sharpen any choice
+
+# Wild labels: so few rows cannot be a segment to learn, and a real heavy tail seldom leaves so wide a gap.
+MOST_WILD_ROWS, WILD_GAP = 3, 50
+FEWEST_ROWS_FOR_WILD = 20  # that differ from the median; fewer give no idea of what is usual
+
+# Ids
+FEWEST_ROWS_FOR_IDS = 20  # fewer values are often all different by chance
+ID_DISTINCT_SHARE = 0.95
+# A measured quantity with this many next-door values would have repeated some. A number that is handed out never does.
+NEIGHBOURS_OF_A_COUNTER = 15
+COUNTER_EVIDENCE = 4.0  # standard deviations by which the target follows a counter
+COUNTER_IS_A_QUANTITY = 0.3  # share of the target's variance, beyond what the order of a file ever explains
+
+# Copies of rows
+COPY_CHANCE = 0.05  # a repeat is suspect if independent columns would give it less often than this
+VALUES_OF_A_MEASUREMENT = 50  # with fewer, a number is more like a level
+MOST_COPIES, MOST_COPIES_SHARE = 20, 0.02  # a row that is commoner than both is a kind of row, which will come again
+# Copies share their label. Where suspects disagree this often, relative to unrelated rows, they are no copies.
+COPY_DISAGREEMENT = 0.25
+
+# Target encoding
+FEW_LEVELS = 16  # trees can tell this many apart in any order
+# A level trains on its own value where its rows clearly outweigh the prior, so that they cannot be read back from it.
+COMMON_LEVEL_ROWS, COMMON_LEVEL_PRIORS = (20, 200), 10
+LEVEL_EVIDENCE = 3.0  # standard deviations. With less, held-out rows decide whether the column is used.
+PAIR_EVIDENCE = 4.5  # higher, since every pair of columns is tried
+ROWS_LIKE_UNSEEN = 30  # levels of one row each, from which trees learn what a new level is like
+
+# A target is tried on a log scale if its 99th percentile is this many times its 10th, in size.
+# A bell curve around 0 gives 20, so a target with both signs needs more.
+WIDE_RATIO, WIDE_RATIO_OF_BOTH_SIGNS = 8, 40
+LOG_SCALE_GAIN = 0.03  # of the loss. For less, trees that add up in the target's unit are worth keeping.
+
+# Trees
+SMALL_ROWS = 2000  # below this, deep trees never win the race, and a fast rate loses nothing
+LARGE_ROWS = 200_000  # from here, sampling rows costs more time than it gains, and deep trees usually win
+FEW_COLUMNS = 4  # sampling so few would hide the one that matters
+# Binning a table ourselves pays from this many rows, or this many cells.
+PACKED_FROM_ROWS, PACKED_FROM_CELLS = 200_000, 2_000_000
+# There, gaps get a column of their own if they are this common, or their gradients this many standard errors off.
+FLAGGED_SHARE, FLAGGED_EVIDENCE = 0.05, 2.5
+
+# Calibration: a correction is noise unless held-out rows give this much evidence for it.
+ROWS_TO_ADJUST, GAIN_TO_ADJUST = 30, 4.0  # rows in each class, and gain in log-likelihood
+EVIDENCE_TO_SHIFT = 2.0  # standard errors of the mean gradient
+
+# One fit beats another on held-out rows by this many standard errors.
+PROBABLY, CLEARLY = 1.0, 2.0
+# To fail a check, a fit must also lose by enough to matter.
+WORSE_THAN_CONSTANT = 0.02  # of the constant's loss
+WORSE_THAN_REFERENCE = 0.02  # of the reference's loss, or of its gain over the constant if that is less
+STILL_LEARNING = 0.005  # of the gain so far, made in the last tenth of the rounds

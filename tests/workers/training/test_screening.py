@@ -1,0 +1,106 @@
+"""Ids, copies and wild labels."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import lossforge
+from lossforge_workers.training.screen import screen
+from tests.support.samples import QUICK, rows_of, sample
+from tests.support.training import fit, plan, predict
+
+ROWS = 3000
+
+
+def with_column(name, values, effect):
+    """`effect` is how far the first two thirds of the values raise the target, in standard deviations."""
+    table = sample(rows=ROWS)
+    return table | {name: values, "y": table["y"] + effect * table["y"].std() * (values < np.quantile(values, 2 / 3))}
+
+
+def numbering(kind):
+    rng = np.random.default_rng(1)
+    rising = rng.integers(1, 6, ROWS).cumsum()
+    return {
+        "counter": np.arange(ROWS),
+        "rising": rising,
+        "shuffled": rng.permutation(rising),
+        "scattered": rng.choice(10**9, ROWS, replace=False),
+    }[kind]
+
+
+@pytest.mark.parametrize(
+    ("name", "kind", "effect", "is_id"),
+    [
+        *((name, "shuffled", 3, True) for name in ("IDpol", "idpol", "PolicyID", "PolNum", "Vertrag-Nr.", "contract")),
+        ("id_client", "scattered", 0, True),
+        ("dossier", "rising", 0.5, True),
+        ("dossier", "shuffled", 0, True),
+        ("dossier", "rising", 3, False),
+        ("mileage", "shuffled", 0.5, False),
+        ("income", "scattered", 0, False),
+        ("loan", "scattered", 1, False),
+        ("idle_seconds", "scattered", 0, False),
+        ("day_number", "counter", 0.5, False),
+    ],
+)
+def test_whole_numbers_that_never_repeat(name, kind, effect, is_id):
+    screened = screen(plan(with_column(name, numbering(kind), effect), "squared"))
+    assert (screened.ids, name in screened.features) == ([name] * is_id, not is_id)
+
+
+def test_an_id_that_was_found_is_in_batch_output_and_is_not_missed(tmp_path, recwarn):
+    table = with_column("IDpol", numbering("rising"), 0.5)
+    (tmp_path / "model").write_bytes(fit(table, "squared", booster=QUICK).to_bytes())
+    model = lossforge.load(tmp_path / "model")
+    assert model.predict(pl.DataFrame(table))["IDpol"].to_list() == table["IDpol"].tolist()
+    assert model.predict(pl.DataFrame(table).drop("IDpol")).columns == ["prediction"]
+    assert not recwarn
+    assert "IDpol" in screen(plan(table, "squared", columns={"numeric": ["IDpol"]})).features
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared", "softmax"])
+@pytest.mark.parametrize("validation", [{}, {"fraction": 0.3}])
+def test_copies_stay_on_one_side_whatever_their_ids(loss, validation):
+    original = np.random.default_rng(0).integers(400, size=1200)
+    table = rows_of(sample(loss, 400), original) | {"row_id": np.arange(1200), "loan_id": original + 7}
+    screened = screen(plan(table, loss, validation=validation, columns={"id": ["row_id"]}))
+    assert all(not set(original[fold.train]) & set(original[fold.held]) for fold in screened.folds)
+    assert screened.ids == ["row_id", "loan_id"]
+    assert f"{1200 - len(set(original))} rows are copies" in " ".join(screened.warnings)
+    assert screen(plan(table, loss, recipe={"split_copies": True})).groups is None
+
+
+def repeating_by_chance():
+    rng = np.random.default_rng(0)
+    city, plan_, age = rng.integers([[200], [3], [60]], size=(3, ROWS))
+    names = np.char.add("c", city.astype(str))
+    yield "few cells", {"plan": plan_, "kind": city % 4, "y": 1 * (rng.random(ROWS) < 0.1 + plan_ / 4)}
+    yield "a price list", {"city": names, "y": np.sin(city)}
+    yield "one fact, four ways", {"city": names, **{f"fact{k}": np.sin(k * city) for k in (1, 2, 3)}, "y": age % 2}
+    yield "rare events", {"age": age, "city": names, "y": 1 * (rng.random(ROWS) < 0.05)}
+    idle = rng.random(ROWS) < 0.3
+    yield "idle customers", {name: np.where(idle, 0, rng.random(ROWS)) for name in ("calls", "spend", "y")}
+
+
+@pytest.mark.parametrize("table", [pytest.param(table, id=name) for name, table in repeating_by_chance()])
+def test_rows_that_repeat_by_chance_are_no_copies(table):
+    assert screen(plan(table, "squared")).groups is None
+
+
+@pytest.mark.parametrize(("times", "left_out"), [(45, False), (55, True)])
+def test_a_label_is_wild_only_far_beyond_all_others(times, left_out):
+    table = sample()
+    middle = np.median(table["y"])
+    table["y"][table["y"].argmax()] = middle + times * (np.sort(table["y"])[-2] - middle)
+    assert len(plan(table, "squared").data) == 600 - left_out
+    assert len(plan(table, "squared", recipe={"keep_wild": True}).data) == len(plan(table, "absolute").data) == 600
+
+
+def test_a_small_segment_of_huge_labels_is_learnt_and_does_not_freeze_a_robust_loss():
+    table, fresh = sample(rows=2000), sample(rows=2000, seed=1)
+    huge = np.arange(2000) < 20
+    table |= {"kind": np.where(huge, "corporate", table["kind"]), "y": np.where(huge, 1e9, table["y"])}
+    assert not plan(table, "squared").warnings
+    for scale in "linear", None:
+        assert np.abs(predict(fit(table, "absolute", recipe={"scale": scale}), fresh) / fresh["y"] - 1).mean() < 0.3
