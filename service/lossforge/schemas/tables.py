@@ -46,7 +46,7 @@ class Detected(Strict):
     sheet: str | None = None
 
 
-class LibsvmLayout(Strict):
+class LibsvmIndexRange(Strict):
     first_index: int
     last_index: int
     absent: Literal["zero"] = "zero"
@@ -68,7 +68,7 @@ class Field(Strict):
     unit: str | None = pydantic.Field(None, description="Written beside the numbers.")
     date_order: DateOrder | None = None
     file_width: int | None = pydantic.Field(None, description="How many columns a file without a header had.")
-    libsvm: LibsvmLayout | None = None
+    libsvm: LibsvmIndexRange | None = None
 
 
 class ColumnProfile(Field):

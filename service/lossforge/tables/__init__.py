@@ -2,9 +2,9 @@
 
 from lossforge.schemas.tables import ReadOptions
 from lossforge.tables.formats.documents import parse_json
-from lossforge.tables.ingestion import ingest
+from lossforge.tables.ingest import ingest
 from lossforge.tables.notes import Notes
-from lossforge.tables.scanning import Chunk, scan, scan_columns, scan_frame, scan_rows
+from lossforge.tables.scan import Chunk, scan, scan_columns, scan_frame, scan_rows
 from lossforge.tables.source import Source
 from lossforge.tables.stored import StoredTable
 from lossforge.tables.words import level_key, level_keys, missing_numbers, name_key

@@ -8,7 +8,7 @@ import polars as pl
 from lossforge.schemas.tables import ColumnProfile
 from lossforge.tables.formats.libsvm import LibsvmReader
 from lossforge.tables.notes import Notes
-from lossforge.tables.parsing import FLOAT32_MAX
+from lossforge.tables.types.parsing import FLOAT32_MAX
 
 _VALUE = pl.col("value")
 _USABLE = _VALUE.abs() <= FLOAT32_MAX

@@ -11,12 +11,12 @@ from lossforge.errors import InvalidInput, suggest
 from lossforge.schemas.tables import ColumnProfile, ColumnType, Field, TableProfile
 from lossforge.settings import Limits
 from lossforge.tables.binding import bind
-from lossforge.tables.damage import refusing_damage
 from lossforge.tables.formats import open_reader
+from lossforge.tables.formats.damage import refusing_damage
 from lossforge.tables.formats.libsvm import FEATURE, LABEL, LibsvmReader
-from lossforge.tables.formats.reader import Request
 from lossforge.tables.notes import Notes, shown
-from lossforge.tables.scanning import chunks
+from lossforge.tables.reader import ReadRequest
+from lossforge.tables.scan import chunks
 from lossforge.tables.source import Source
 from lossforge.tables.sparse import sparse_matrix
 from lossforge.tables.words import missing_words, name_key
@@ -88,8 +88,8 @@ class StoredTable:
                 before += len(batch.places)
         return f"row {row + 1}"
 
-    def _request(self, fields: Sequence[Field]) -> Request:
-        return Request(self.source.options, self._limits, fields)
+    def _request(self, fields: Sequence[Field]) -> ReadRequest:
+        return ReadRequest(self.source.options, self._limits, fields)
 
     def _is_stored(self, field: Field) -> bool:
         """Whether table.parquet holds what parsing the original by `field` would give."""

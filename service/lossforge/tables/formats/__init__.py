@@ -9,8 +9,8 @@ from lossforge.schemas.tables import Format
 from lossforge.tables.formats.delimited import DelimitedReader
 from lossforge.tables.formats.documents import json_reader
 from lossforge.tables.formats.libsvm import LibsvmReader
-from lossforge.tables.formats.reader import Reader, Request
 from lossforge.tables.formats.text import Text
+from lossforge.tables.reader import Reader, ReadRequest
 from lossforge.tables.source import ZIP_MAGIC, Payload, Source, unpacked
 
 _MAGICS: dict[bytes, Format] = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff" * 4: "arrow", ZIP_MAGIC: "xlsx"}
@@ -22,14 +22,14 @@ _KNOWN = "CSV, TSV, JSON, JSON Lines, Parquet, Arrow, xlsx or libsvm"
 
 
 @contextmanager
-def open_reader(source: Source, request: Request) -> Iterator[Reader]:
+def open_reader(source: Source, request: ReadRequest) -> Iterator[Reader]:
     with unpacked(source, request.limits) as payload:
         reader = _reader(payload, f"{source.filename or ''} {source.content_type or ''}".lower(), request)
         reader.detected.compression = payload.compression
         yield reader
 
 
-def _reader(payload: Payload, hints: str, request: Request) -> Reader:
+def _reader(payload: Payload, hints: str, request: ReadRequest) -> Reader:
     start = payload.start(8)
     format = request.options.format or next((name for magic, name in _MAGICS.items() if start.startswith(magic)), None)
     if format is None and start.startswith(b"PAR1") and "parquet" in hints:
@@ -53,7 +53,7 @@ def _reader(payload: Payload, hints: str, request: Request) -> Reader:
     return LibsvmReader(text, request) if format == "libsvm" else DelimitedReader(text, request)
 
 
-def _text_format(head: bytes, hints: str, request: Request) -> Format:
+def _text_format(head: bytes, hints: str, request: ReadRequest) -> Format:
     sample = head[:4096]
     if sample.lstrip().startswith(b"```"):
         raise InvalidInput("The file starts with a code fence (```). Remove the fence lines around the table.")

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from lossforge.errors import TooLarge
-from lossforge.tables.formats.reader import Batch
+from lossforge.tables.reader import Batch
 from lossforge.tables.words import cell_text
 
 _EXACT = 2**53

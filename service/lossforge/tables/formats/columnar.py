@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from lossforge.schemas.tables import Detected
 from lossforge.tables.formats.ipc import unpacked_sizes
-from lossforge.tables.formats.reader import Batch, Reader, Request, batch_rows
+from lossforge.tables.reader import Batch, Reader, ReadRequest, batch_rows
 from lossforge.tables.source import Payload
 
 ARROW_FILE_MAGIC = b"ARROW1"
@@ -39,7 +39,7 @@ class _ColumnarReader(Reader):
 
 
 class FrameReader(_ColumnarReader):
-    def __init__(self, frame: pl.DataFrame, request: Request) -> None:
+    def __init__(self, frame: pl.DataFrame, request: ReadRequest) -> None:
         super().__init__(request, Detected(format="arrow"))
         self.name_columns(frame.columns)
         self._frame = frame
@@ -49,7 +49,7 @@ class FrameReader(_ColumnarReader):
 
 
 class ParquetReader(_ColumnarReader):
-    def __init__(self, payload: Payload, request: Request) -> None:
+    def __init__(self, payload: Payload, request: ReadRequest) -> None:
         import pyarrow.parquet as pq
 
         super().__init__(request, Detected(format="parquet"))
@@ -81,7 +81,7 @@ class ParquetReader(_ColumnarReader):
 
 
 class ArrowReader(_ColumnarReader):
-    def __init__(self, payload: Payload, request: Request) -> None:
+    def __init__(self, payload: Payload, request: ReadRequest) -> None:
         super().__init__(request, Detected(format="arrow"))
         self.payload = self._payload = payload
         self._is_file = payload.start(6) == ARROW_FILE_MAGIC

@@ -12,13 +12,13 @@ import polars as pl
 
 from lossforge.errors import InvalidInput
 from lossforge.schemas.tables import Detected
-from lossforge.tables.formats.dialect import excel_hint, find_dialect
+from lossforge.tables.formats.csv_dialect import excel_hint, find_dialect
 from lossforge.tables.formats.grid import GridReader
-from lossforge.tables.formats.layout import SAMPLE_ROWS, TOTAL, find_layout
-from lossforge.tables.formats.reader import Batch, Request
 from lossforge.tables.formats.records import Records, regular_records
+from lossforge.tables.formats.table_bounds import SAMPLE_ROWS, TOTAL, find_table
 from lossforge.tables.formats.text import Text
 from lossforge.tables.notes import counted, shown
+from lossforge.tables.reader import Batch, ReadRequest
 
 _LARGEST_BLOCK = 2**24
 _BY_ROW_BLOCK = 2**19  # Python's rows take many times the room of their text
@@ -34,7 +34,7 @@ class _Cursor:
 class DelimitedReader(GridReader):
     unit = "line"
 
-    def __init__(self, text: Text, request: Request) -> None:
+    def __init__(self, text: Text, request: ReadRequest) -> None:
         super().__init__(request, Detected(format="csv"))
         self._text = text
         head = text.first_lines((request.options.skip_rows or 0) + 30)
@@ -50,11 +50,11 @@ class DelimitedReader(GridReader):
         plain = request.scoring and delimiter == "," and '"' not in sample and self._starts_with_header(sample)
         parsed = list(islice(self._dialect.rows(io.StringIO(sample, newline="")), 8 if plain else SAMPLE_ROWS))
         self.check_width(max((len(row) for row, _ in parsed), default=0))
-        layout = find_layout([row for row, _ in parsed], request)
+        bounds = find_table([row for row, _ in parsed], request)
         lines_above = [above, *(above + read for _, read in parsed)]
-        self.adopt(layout, lines_above[layout.skipped])
+        self.adopt(bounds, lines_above[bounds.skipped])
         self.detected.delimiter = delimiter
-        self._first_line = lines_above[layout.start] + 1
+        self._first_line = lines_above[bounds.start] + 1
         self._first_byte = sum(map(len, lines[: self._first_line - 1]))
         # A survey reads its first block as text, so it wants just enough rows to tell which columns are plain floats.
         enough = min(1200 * len(sample) // max(len(lines), 1), _LARGEST_BLOCK)

@@ -9,13 +9,13 @@ from typing import Any
 from lossforge.errors import InvalidInput
 from lossforge.schemas.tables import Detected, ReadOptions
 from lossforge.settings import Limits
-from lossforge.tables.damage import refusing_damage
+from lossforge.tables.formats.damage import refusing_damage
 from lossforge.tables.formats.json_values import JsonValues
 from lossforge.tables.formats.objects import ColumnsReader, RecordsReader
-from lossforge.tables.formats.reader import Reader, Request, batch_rows
 from lossforge.tables.formats.sheet import SheetReader
 from lossforge.tables.formats.text import Text
 from lossforge.tables.notes import counted
+from lossforge.tables.reader import Reader, ReadRequest, batch_rows
 from lossforge.tables.source import Payload
 from lossforge.tables.words import cell_text, name_key
 
@@ -27,7 +27,7 @@ _ARRAYS = re.compile(rb"\s*\[\s*\[")
 _GROUP_BYTES = 2**22
 
 
-def json_reader(text: Text, request: Request) -> Reader:
+def json_reader(text: Text, request: ReadRequest) -> Reader:
     def groups() -> Iterator[list[Any]]:
         values = JsonValues(text, request.limits)
         group, start = [], 0
@@ -50,7 +50,7 @@ def json_reader(text: Text, request: Request) -> Reader:
 def parse_json(data: bytes, limits: Limits) -> Any:
     """One document. A repeated key is refused, and NaN is read."""
     with refusing_damage():
-        text = Text(Payload(io.BytesIO(data), len(data), None, len(data)), Request(ReadOptions(), limits))
+        text = Text(Payload(io.BytesIO(data), len(data), None, len(data)), ReadRequest(ReadOptions(), limits))
         values = JsonValues(text, limits)
         document = values.value()
         if values.peek():
@@ -75,7 +75,7 @@ def _records(values: JsonValues) -> Iterator[Any]:
         raise values.invalid("More follows the rows")
 
 
-def _document_reader(document: Any, request: Request) -> Reader:
+def _document_reader(document: Any, request: ReadRequest) -> Reader:
     if isinstance(document, list):
         return SheetReader(lambda: iter(document), request, Detected(format="json"))
     names, columns = list(document), list(document.values())
@@ -99,14 +99,14 @@ def _document_reader(document: Any, request: Request) -> Reader:
     return records_reader([document], request)
 
 
-def _split_reader(names: list[str], rows: list[Any], request: Request) -> Reader:
+def _split_reader(names: list[str], rows: list[Any], request: ReadRequest) -> Reader:
     for number, row in enumerate(rows, 1):
         if not isinstance(row, list) or len(row) != len(names):
             raise InvalidInput(f"Ragged row: row {number} must be a list of {counted(len(names), 'value')}.")
     return ColumnsReader(names, list(zip(*rows, strict=True)) or [()] * len(names), request)
 
 
-def records_reader(records: Sequence[Any], request: Request) -> Reader:
+def records_reader(records: Sequence[Any], request: ReadRequest) -> Reader:
     def groups() -> Iterable[Sequence[Any]]:
         step = batch_rows(len(records[0]) if records and isinstance(records[0], dict) else 1)
         return (records[start : start + step] for start in range(0, len(records), step))

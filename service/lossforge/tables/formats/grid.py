@@ -3,17 +3,17 @@
 from collections.abc import Sequence
 
 from lossforge.errors import InvalidInput
-from lossforge.tables.formats.layout import Layout, Row, ends_with_totals
-from lossforge.tables.formats.reader import Reader
+from lossforge.tables.formats.table_bounds import Row, TableBounds, ends_with_totals
 from lossforge.tables.notes import counted, listed
+from lossforge.tables.reader import Reader
 from lossforge.tables.words import PADDING
 
 
 class GridReader(Reader):
-    def adopt(self, layout: Layout, skipped: int) -> None:
-        self.detected.header, self.detected.skip_rows, self.detected.decimal = layout.header, skipped, layout.decimal
-        self.warnings += layout.warnings
-        self.name_columns(layout.names if layout.header else self._positional_names(len(layout.names)))
+    def adopt(self, bounds: TableBounds, skipped: int) -> None:
+        self.detected.header, self.detected.skip_rows, self.detected.decimal = bounds.header, skipped, bounds.decimal
+        self.warnings += bounds.warnings
+        self.name_columns(bounds.names if bounds.header else self._positional_names(len(bounds.names)))
 
     def _positional_names(self, width: int) -> Sequence[str]:
         request = self.request

@@ -9,9 +9,9 @@ from typing import Any
 from lossforge.errors import InvalidInput, TooLarge
 from lossforge.settings import Limits
 from lossforge.tables.formats.cells import too_deep
-from lossforge.tables.formats.reader import repeated_header
 from lossforge.tables.formats.text import Text
 from lossforge.tables.notes import shown
+from lossforge.tables.reader import repeated_header
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 

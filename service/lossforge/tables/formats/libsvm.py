@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from lossforge.errors import InvalidInput, TooLarge
-from lossforge.schemas.tables import Detected, LibsvmLayout
-from lossforge.tables.formats.reader import Batch, Reader, Request, batch_rows
+from lossforge.schemas.tables import Detected, LibsvmIndexRange
 from lossforge.tables.formats.text import Text
 from lossforge.tables.notes import counted, shown
+from lossforge.tables.reader import Batch, Reader, ReadRequest, batch_rows
 
 LABEL = "label"
 FEATURE = re.compile(r"f(0|[1-9][0-9]{0,9})")
@@ -29,10 +29,10 @@ class Entries(NamedTuple):
 class LibsvmReader(Reader):
     unit = "line"
 
-    def __init__(self, text: Text, request: Request) -> None:
+    def __init__(self, text: Text, request: ReadRequest) -> None:
         super().__init__(request, Detected(format="libsvm"))
         self._text = text
-        self.layout = next((field.libsvm for field in request.fields if field.libsvm), None)
+        self.index_range = next((field.libsvm for field in request.fields if field.libsvm), None)
         self.sparse = False
         features = sorted(filter(FEATURE.fullmatch, request.keys)) if request.fields else self._measure()
         self.names = [LABEL, *features]
@@ -44,7 +44,7 @@ class LibsvmReader(Reader):
             indexes = cells["index"].to_numpy()
             rows, entries = rows + len(labels), entries + len(indexes)
             first, last = int(indexes.min(initial=first)), int(indexes.max(initial=last))
-        self.layout = LibsvmLayout(first_index=first, last_index=last)
+        self.index_range = LibsvmIndexRange(first_index=first, last_index=last)
         width = last - first + 1
         self.sparse = width >= self.limits.columns or (width > _DENSE_WIDTH and entries < _DENSE_SHARE * rows * width)
         return [] if self.sparse else [f"f{index}" for index in range(first, last + 1)]
@@ -70,22 +70,22 @@ class LibsvmReader(Reader):
                 matrix[slot[part], row[part] - start] = value[part]
                 columns = dict(zip(features, map(pl.Series, matrix), strict=True))
                 yield Batch(columns | {0: labels.slice(start, step)} if 0 in wanted else columns, places)
-        if beyond and self.layout:
+        if beyond and (trained := self.index_range):
             self.warn(
-                f"Ignored {counted(beyond, 'libsvm value')} past index {self.layout.last_index}, the last in training; "
-                f"the first is {example}. Check that the file counts from {self.layout.first_index}, as training did."
+                f"Ignored {counted(beyond, 'libsvm value')} past index {trained.last_index}, the last in training; "
+                f"the first is {example}. Check that the file counts from {trained.first_index}, as training did."
             )
 
     def _outside(self, entries: Entries) -> pl.DataFrame:
         cells = entries.cells
-        if self.layout is None:
+        if self.index_range is None:
             return cells.clear()
-        if (below := cells.filter(cells["index"] < self.layout.first_index)).height:
+        if (below := cells.filter(cells["index"] < self.index_range.first_index)).height:
             raise InvalidInput(
                 f"The libsvm file has index 0 on line {entries.lines[below['row'][0]]}, but the indexes in training "
                 "started at 1. Write it with the same index base."
             )
-        return cells.filter((cells["index"] > self.layout.last_index) & (cells["value"] != 0))
+        return cells.filter((cells["index"] > self.index_range.last_index) & (cells["value"] != 0))
 
     def entries(self, labels_only: bool = False) -> Iterator[Entries]:
         line = 1

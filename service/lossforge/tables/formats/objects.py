@@ -6,8 +6,8 @@ from typing import Any
 from lossforge.errors import InvalidInput
 from lossforge.schemas.tables import Detected
 from lossforge.tables.formats.cells import batch_of
-from lossforge.tables.formats.reader import Batch, Reader, Request, batch_rows, repeated_header
 from lossforge.tables.notes import shown
+from lossforge.tables.reader import Batch, Reader, ReadRequest, batch_rows, repeated_header
 from lossforge.tables.words import name_key
 
 Record = Mapping[str, Any]
@@ -18,7 +18,7 @@ class RecordsReader(Reader):
 
     fixed_types = False
 
-    def __init__(self, groups: Callable[[], Iterable[Sequence[Record]]], request: Request) -> None:
+    def __init__(self, groups: Callable[[], Iterable[Sequence[Record]]], request: ReadRequest) -> None:
         super().__init__(request, Detected(format="json"))
         self._groups = groups
         names: dict[str, str] = {}
@@ -72,7 +72,7 @@ def _column(records: Sequence[Record], spellings: list[str]) -> list[Any]:
 class ColumnsReader(Reader):
     fixed_types = False
 
-    def __init__(self, names: Sequence[str], columns: Sequence[Any], request: Request) -> None:
+    def __init__(self, names: Sequence[str], columns: Sequence[Any], request: ReadRequest) -> None:
         super().__init__(request, Detected(format="json"))
         self.name_columns(names)
         for name, values in zip(names, columns, strict=True):

@@ -8,9 +8,9 @@ from lossforge.errors import InvalidInput
 from lossforge.schemas.tables import Detected
 from lossforge.tables.formats.cells import batch_of
 from lossforge.tables.formats.grid import GridReader
-from lossforge.tables.formats.layout import SAMPLE_ROWS, TOTAL, filled, find_layout
-from lossforge.tables.formats.reader import Batch, Request, batch_rows
+from lossforge.tables.formats.table_bounds import SAMPLE_ROWS, TOTAL, filled, find_table
 from lossforge.tables.notes import counted
+from lossforge.tables.reader import Batch, ReadRequest, batch_rows
 from lossforge.tables.words import cell_text
 
 
@@ -21,13 +21,13 @@ def as_texts(row: Any) -> list[str]:
 class SheetReader(GridReader):
     fixed_types = False
 
-    def __init__(self, rows: Callable[[], Iterator[Any]], request: Request, detected: Detected) -> None:
+    def __init__(self, rows: Callable[[], Iterator[Any]], request: ReadRequest, detected: Detected) -> None:
         super().__init__(request, detected)
         self._rows = rows
         above = request.options.skip_rows or 0
-        layout = find_layout([as_texts(row) for row in islice(rows(), above, above + SAMPLE_ROWS)], request)
-        self.adopt(layout, above + layout.skipped)
-        self._start = above + layout.start
+        bounds = find_table([as_texts(row) for row in islice(rows(), above, above + SAMPLE_ROWS)], request)
+        self.adopt(bounds, above + bounds.skipped)
+        self._start = above + bounds.start
 
     def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:
         rows: list[list[Any]] = []

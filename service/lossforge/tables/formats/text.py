@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import IO
 
 from lossforge.errors import InvalidInput, TooLarge
-from lossforge.tables.formats.reader import Request
 from lossforge.tables.notes import shown
+from lossforge.tables.reader import ReadRequest
 from lossforge.tables.source import Payload
 
 _WIDE_ENCODINGS = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
@@ -22,7 +22,7 @@ _HEAD_BYTES = 2**16
 
 
 class Text:
-    def __init__(self, payload: Payload, request: Request) -> None:
+    def __init__(self, payload: Payload, request: ReadRequest) -> None:
         self._file = payload.file
         self._limits = request.limits
         self._given = request.options.encoding

@@ -11,10 +11,10 @@ from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTyp
 from lossforge.errors import InvalidInput, TooLarge, suggest
 from lossforge.schemas.tables import Detected
 from lossforge.settings import Limits
-from lossforge.tables.formats.layout import SAMPLE_ROWS, best_header
-from lossforge.tables.formats.reader import Reader, Request
 from lossforge.tables.formats.sheet import SheetReader, as_texts
+from lossforge.tables.formats.table_bounds import SAMPLE_ROWS, best_header
 from lossforge.tables.notes import listed, shown
+from lossforge.tables.reader import Reader, ReadRequest
 from lossforge.tables.source import Payload, open_archive, open_member
 from lossforge.tables.words import name_key
 
@@ -25,7 +25,7 @@ _SHARED_USE = re.compile(rb't="s"[^<>]{0,200}>\s*<v>([0-9]{1,10})<')
 _CELL_BYTES = 32
 
 
-def workbook_reader(payload: Payload, request: Request) -> Reader:
+def workbook_reader(payload: Payload, request: ReadRequest) -> Reader:
     _check_size(payload, request.limits)
     payload.file.seek(0)
     workbook = CalamineWorkbook.from_filelike(payload.file)
@@ -46,7 +46,7 @@ def workbook_reader(payload: Payload, request: Request) -> Reader:
     return reader
 
 
-def _merit(sheet: CalamineSheet, request: Request) -> tuple[int, int]:
+def _merit(sheet: CalamineSheet, request: ReadRequest) -> tuple[int, int]:
     """The sheet that names the model's columns, or else the largest."""
     top = [as_texts(row) for row in islice(_rows(sheet), SAMPLE_ROWS)] if request.scoring else []
     return best_header(top, request.keys)[0], sheet.height * sheet.width

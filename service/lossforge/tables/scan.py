@@ -12,15 +12,15 @@ from lossforge.runtime.threads import read_ahead
 from lossforge.schemas.tables import Field, ReadOptions
 from lossforge.settings import Limits
 from lossforge.tables.binding import bind
-from lossforge.tables.damage import refusing_damage
 from lossforge.tables.formats import open_reader
+from lossforge.tables.formats.damage import refusing_damage
 from lossforge.tables.formats.documents import records_reader
 from lossforge.tables.formats.objects import ColumnsReader
-from lossforge.tables.formats.reader import Batch, Reader, Request
-from lossforge.tables.native import as_text, simplified
 from lossforge.tables.notes import Notes, shown
-from lossforge.tables.parsing import DTYPES, ColumnParser
+from lossforge.tables.reader import Batch, Reader, ReadRequest
 from lossforge.tables.source import Source
+from lossforge.tables.types.dtypes import as_text, simplified
+from lossforge.tables.types.parsing import DTYPES, ColumnParser
 from lossforge.tables.words import name_key
 
 _NO_OPTIONS = ReadOptions()
@@ -43,7 +43,7 @@ def scan(
     keep_if_present: Sequence[str] = (),
 ) -> Iterator[Chunk]:
     """At least one chunk, which has no rows if the file has only a header."""
-    request = Request(source.options, limits, fields, keep, keep_if_present, scoring=True, names=source.names)
+    request = ReadRequest(source.options, limits, fields, keep, keep_if_present, scoring=True, names=source.names)
     with refusing_damage(), open_reader(source, request) as reader:
         yield from chunks(reader, notes, ahead=source.size > _WORTH_A_THREAD)
 
@@ -57,7 +57,7 @@ def scan_rows(
     options: ReadOptions = _NO_OPTIONS,
 ) -> Chunk:
     """Decoded JSON records."""
-    return _whole(records_reader(rows, Request(options, limits, fields, keep, scoring=True)), notes)
+    return _whole(records_reader(rows, ReadRequest(options, limits, fields, keep, scoring=True)), notes)
 
 
 def scan_columns(
@@ -69,7 +69,7 @@ def scan_columns(
     options: ReadOptions = _NO_OPTIONS,
 ) -> Chunk:
     """Decoded JSON columns."""
-    request = Request(options, limits, fields, keep, scoring=True)
+    request = ReadRequest(options, limits, fields, keep, scoring=True)
     return _whole(ColumnsReader(list(columns), list(columns.values()), request), notes)
 
 
@@ -85,7 +85,7 @@ def scan_frame(
 ) -> Chunk:
     from lossforge.tables.formats.columnar import FrameReader
 
-    return _whole(FrameReader(frame, Request(options, limits, fields, keep, keep_if_present, scoring=True)), notes)
+    return _whole(FrameReader(frame, ReadRequest(options, limits, fields, keep, keep_if_present, scoring=True)), notes)
 
 
 def _whole(reader: Reader, notes: Notes) -> Chunk:

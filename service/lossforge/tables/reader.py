@@ -17,7 +17,7 @@ BATCH_CELLS = 2**21
 
 
 @dataclass(frozen=True)
-class Request:
+class ReadRequest:
     options: ReadOptions
     limits: Limits
     fields: Sequence[Field] = ()  # what the caller will ask for, if it knows
@@ -44,7 +44,7 @@ class Reader(ABC):
     unit = "row"
     fixed_types = True  # whether a column has the same type in every batch
 
-    def __init__(self, request: Request, detected: Detected) -> None:
+    def __init__(self, request: ReadRequest, detected: Detected) -> None:
         self.request = request
         self.limits = request.limits
         self.detected = detected

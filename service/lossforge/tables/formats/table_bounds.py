@@ -11,9 +11,9 @@ import polars as pl
 
 from lossforge.errors import InvalidInput
 from lossforge.schemas.tables import DecimalMark
-from lossforge.tables.dates import is_date
-from lossforge.tables.formats.reader import Request
-from lossforge.tables.numerals import is_missing, is_number, mark_of_sample, read_numbers
+from lossforge.tables.reader import ReadRequest
+from lossforge.tables.types.dates import is_date
+from lossforge.tables.types.numerals import is_missing, is_number, mark_of_sample, read_numbers
 from lossforge.tables.words import PADDING, name_key
 
 Row = Sequence[str]
@@ -29,7 +29,7 @@ _UNIT = re.compile(
 
 
 @dataclass
-class Layout:
+class TableBounds:
     names: list[str]
     header: bool
     skipped: int  # rows above the header, or above the data where there is none
@@ -53,7 +53,7 @@ def best_header(rows: Sequence[Row], keys: frozenset[str]) -> tuple[int, int]:
     return best
 
 
-def find_layout(rows: Sequence[Row], request: Request) -> Layout:
+def find_table(rows: Sequence[Row], request: ReadRequest) -> TableBounds:
     """`rows` are the first rows after any that the caller asked to skip."""
     first = next((index for index, row in enumerate(rows) if filled(row)), None)
     headless = _is_headless(request)
@@ -70,21 +70,21 @@ def find_layout(rows: Sequence[Row], request: Request) -> Layout:
             top = next(index for index, row in enumerate(rows) if row) if any(len(row) > 1 for row in rows) else 0
     else:
         top, header = _guess(rows, first, request)
-    layout = _lay_out(rows, top, header, request)
+    bounds = _bounds(rows, top, header, request)
     if top > first:
-        layout.warnings.insert(0, f"Skipped {top} row{'s' * (top > 1)} above the table. If wrong, set `skip_rows`.")
-    return layout
+        bounds.warnings.insert(0, f"Skipped {top} row{'s' * (top > 1)} above the table. If wrong, set `skip_rows`.")
+    return bounds
 
 
-def _is_headless(request: Request) -> bool:
+def _is_headless(request: ReadRequest) -> bool:
     return request.names is not None or request.options.header is False
 
 
-def _trained_headless(request: Request) -> bool:
+def _trained_headless(request: ReadRequest) -> bool:
     return bool(request.fields) and all(field.file_width for field in request.fields)
 
 
-def _lay_out(rows: Sequence[Row], top: int, header: bool, request: Request) -> Layout:
+def _bounds(rows: Sequence[Row], top: int, header: bool, request: ReadRequest) -> TableBounds:
     start = top + header
     body = [row for row in rows[start:] if row]
     names = list(rows[top]) if header else [""] * max(len(rows[top]), 1)
@@ -93,14 +93,14 @@ def _lay_out(rows: Sequence[Row], top: int, header: bool, request: Request) -> L
         (length,) = lengths
         if not any(filled(row[min(length, len(names)) :]) for row in (names, *body)):
             names = (names + [""] * length)[:length]
-    layout = Layout(names, header, top, start)
+    bounds = TableBounds(names, header, top, start)
     body = [row for row in body if len(row) == len(names)]
     if header and len(body) > 1 and rows[start] is body[0] and _is_units(body[0], body[1:]):
-        layout.start += 1
-        layout.warnings.append("Left out the row of units below the header.")
+        bounds.start += 1
+        bounds.warnings.append("Left out the row of units below the header.")
         del body[0]
-    layout.decimal = request.options.decimal or mark_of_sample(zip(*body, strict=True))
-    return layout
+    bounds.decimal = request.options.decimal or mark_of_sample(zip(*body, strict=True))
+    return bounds
 
 
 def _is_value(cell: str) -> bool:
@@ -125,7 +125,7 @@ def _is_units(row: Row, body: Sequence[Row]) -> bool:
     )
 
 
-def _guess(rows: Sequence[Row], first: int, request: Request) -> tuple[int, bool]:
+def _guess(rows: Sequence[Row], first: int, request: ReadRequest) -> tuple[int, bool]:
     """The row at which the table starts, and whether it is a header."""
     present = [index for index in range(first, len(rows)) if filled(rows[index])]
     lengths = Counter(len(rows[index]) for index in present)

@@ -33,7 +33,7 @@ _POINT, _COMMA = re.compile(_WITH_POINT), re.compile(_WITH_COMMA)
 _DECORATION = re.compile(rf"^{_CURRENCY} ?|(?: ?(?:%|{_CURRENCY})| [a-zA-Z]{{1,3}})$")
 
 
-class Readings(NamedTuple):
+class NumberReadings(NamedTuple):
     """Each cell's value if the decimal mark is a point, and if it is a comma; null where it cannot be."""
 
     point: pl.Series
@@ -48,7 +48,7 @@ class Readings(NamedTuple):
         return (self.point != self.comma).fill_null(False)
 
 
-def read_numbers(text: pl.Series) -> Readings:
+def read_numbers(text: pl.Series) -> NumberReadings:
     """`text` is trimmed."""
     frame = pl.DataFrame({"cell": text}).with_columns(digits="cell", unit=pl.lit(None, pl.String))
     if text.str.contains(r"[^0-9.,eE+-]").any():
@@ -68,18 +68,18 @@ def read_numbers(text: pl.Series) -> Readings:
 
     point = value(_WITH_POINT, digits.str.replace_all("[,' ]", ""))
     comma = value(_WITH_COMMA, digits.str.replace_all("[.' ]", "").str.replace(",", ".", literal=True))
-    return Readings(*frame.select(point.alias("point"), comma.alias("comma"), "unit"))
+    return NumberReadings(*frame.select(point.alias("point"), comma.alias("comma"), "unit"))
 
 
 @dataclass
-class Marks:
+class DecimalMarks:
     """What a column's cells say about the decimal mark: 1,5 proves a comma, while 1,500 leaves it in doubt."""
 
     proven: set[DecimalMark] = field(default_factory=set)
     doubtful: set[DecimalMark] = field(default_factory=set)
     commas: bool = False
 
-    def see(self, text: pl.Series, readings: Readings) -> None:
+    def see(self, text: pl.Series, readings: NumberReadings) -> None:
         has_point, has_comma = readings.point.is_not_null(), readings.comma.is_not_null()
         if (has_point & ~has_comma).any():
             self.proven.add(".")

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from lossforge.tables.dates import DATETIME
+from lossforge.tables.types.dates import DATETIME
 from lossforge.tables.words import cell_text
 
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from lossforge.tables.formats.layout import SAMPLE_ROWS, Row, best_header, filled
-from lossforge.tables.formats.reader import Request
-from lossforge.tables.numerals import is_missing, is_number
+from lossforge.tables.formats.table_bounds import SAMPLE_ROWS, Row, best_header, filled
+from lossforge.tables.reader import ReadRequest
+from lossforge.tables.types.numerals import is_missing, is_number
 
 _NAMED = {"comma": ",", "semicolon": ";", "tab": "\t", "bar": "|", "space": " "}
 _EXCEL_HINT = re.compile(r'"?sep=([,;|\t])"?[,;\t]*[\r\n]')
@@ -19,7 +19,7 @@ csv.field_size_limit(2**31 - 1)  # our own limit on cells has a clearer message
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CsvDialect:
     delimiter: str
     spaced: bool = False  # a space follows each delimiter
 
@@ -39,7 +39,7 @@ def excel_hint(text: str) -> str | None:
     return hint[1] if (hint := _EXCEL_HINT.match(text)) else None
 
 
-def find_dialect(text: str, hint: str | None, request: Request) -> Dialect:
+def find_dialect(text: str, hint: str | None, request: ReadRequest) -> CsvDialect:
     given = request.options.delimiter
     if delimiter := _NAMED.get(given or "", given) or hint:
         return _dialect(text, delimiter)
@@ -62,12 +62,12 @@ def find_dialect(text: str, hint: str | None, request: Request) -> Dialect:
     return best_fit
 
 
-def _dialect(text: str, delimiter: str) -> Dialect:
+def _dialect(text: str, delimiter: str) -> CsvDialect:
     start = text[:4000]
-    return Dialect(delimiter, delimiter != " " and start.count(f"{delimiter} ") > 0.8 * start.count(delimiter))
+    return CsvDialect(delimiter, delimiter != " " and start.count(f"{delimiter} ") > 0.8 * start.count(delimiter))
 
 
-def _fit(dialect: Dialect, rows: list[Row], request: Request) -> tuple[bool, bool, float, float, bool] | None:
+def _fit(dialect: CsvDialect, rows: list[Row], request: ReadRequest) -> tuple[bool, bool, float, float, bool] | None:
     """Higher is better: rows of one length, whose cells are free of the other delimiters."""
     rows = [row for row in rows if filled(row) or len(row) > 1]
     lengths = Counter(map(len, rows))
@@ -87,6 +87,6 @@ def _titled_numbers(text: str) -> bool:
     return "," in text and all(is_number(line) or is_missing(line) for line in text.splitlines()[1:SAMPLE_ROWS])
 
 
-def _one_column(text: str) -> Dialect:
+def _one_column(text: str) -> CsvDialect:
     """In a single column of numbers, a comma is part of the number."""
-    return Dialect(";" if _titled_numbers(text) else ",")
+    return CsvDialect(";" if _titled_numbers(text) else ",")

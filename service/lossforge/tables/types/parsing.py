@@ -7,11 +7,11 @@ import polars as pl
 
 from lossforge.errors import InvalidInput
 from lossforge.schemas.tables import DateOrder, DecimalMark, Field
-from lossforge.tables.dates import DATETIME, Moments, read_dates
-from lossforge.tables.formats.reader import Batch, Reader
-from lossforge.tables.native import as_text, simplified, within_calendar
 from lossforge.tables.notes import Notes, shown
-from lossforge.tables.numerals import Marks, Readings, points_are_decimal, read_numbers
+from lossforge.tables.reader import Batch, Reader
+from lossforge.tables.types.dates import DATETIME, DateReadings, read_dates
+from lossforge.tables.types.dtypes import as_text, simplified, within_calendar
+from lossforge.tables.types.numerals import DecimalMarks, NumberReadings, points_are_decimal, read_numbers
 from lossforge.tables.words import FLAGS, PLAIN_MISSING, missing_numbers, missing_words, name_key, trimmed
 
 DTYPES: Mapping[str, pl.DataType] = {"numeric": pl.Float64(), "categorical": pl.String(), "date": DATETIME}
@@ -51,7 +51,7 @@ class ColumnParser:
             self._order = self._order or surveyed.date_order
         self._order_given = bool(options.date_order)
         self._sentinels = missing_numbers(field)
-        self._marks = Marks()
+        self._marks = DecimalMarks()
         self._assumed: DecimalMark | None = None
         self._orders: set[DateOrder] = {self._order} if self._order else set()
         self._ordered_by: DateOrder | None = None
@@ -136,7 +136,7 @@ class ColumnParser:
         self._refuse_first(faulty, text, batch, problem)
         return readings.under(self._mark or self._settle(text, readings, batch))
 
-    def _settle(self, text: pl.Series, readings: Readings, batch: Batch) -> DecimalMark | None:
+    def _settle(self, text: pl.Series, readings: NumberReadings, batch: Batch) -> DecimalMark | None:
         detected = self._reader.detected
         self._marks.see(text, readings)
         mark = self._marks.settle(detected, self.field)
@@ -164,19 +164,19 @@ class ColumnParser:
             return values
         text = as_text(column)
         text = self._without_missing(text, text.is_not_null())
-        moments = read_dates(text, compact=True, counts=self.field.levels == "number")
-        faulty = moments.under(None).is_null() & text.is_not_null()
+        readings = read_dates(text, compact=True, counts=self.field.levels == "number")
+        faulty = readings.under(None).is_null() & text.is_not_null()
         if faulty.any():
             is_count = name_key(text.filter(faulty)[0]).replace(".", "").isdigit()
             what = "a number, perhaps a spreadsheet's serial date" if is_count else "not a date"
             self._refuse_first(faulty, text, batch, f"is {what}. Write dates like 2024-01-31 or 2024-01-31 14:30")
-        return moments.dmy if moments.dmy is moments.mdy else moments.under(self._date_order(text, moments, batch))
+        return readings.dmy if readings.dmy is readings.mdy else readings.under(self._date_order(text, readings, batch))
 
-    def _date_order(self, text: pl.Series, moments: Moments, batch: Batch) -> DateOrder | None:
+    def _date_order(self, text: pl.Series, readings: DateReadings, batch: Batch) -> DateOrder | None:
         """Training's order holds. Where the file shows the other, a row alone would be read differently, so refuse."""
         if self._order_given:
             return self._order
-        self._orders |= moments.proven()
+        self._orders |= readings.proven()
         orders = self._orders | ({self.field.date_order} if self.field.date_order else set())
         problem = "may have the day or the month first"
         if len(orders) == 2:
@@ -185,13 +185,13 @@ class ColumnParser:
             )
         fix = "Set `date_order` to `dmy` or `mdy`, or write dates like 2024-01-31"
         if len(orders) != 1:
-            self._refuse_first(moments.ambiguous(), text, batch, f"{problem}. {fix}")
+            self._refuse_first(readings.ambiguous(), text, batch, f"{problem}. {fix}")
             if self._ordered_by:
-                other = (moments.dmy if self._ordered_by == "dmy" else moments.mdy).is_null() & text.is_not_null()
+                other = (readings.dmy if self._ordered_by == "dmy" else readings.mdy).is_null() & text.is_not_null()
                 earlier = f"does not have the {_ORDERS[self._ordered_by]} first, as earlier rows were read"
                 self._refuse_first(other, text, batch, f"{earlier}. {fix}")
             return None
         (order,) = orders
-        if moments.ambiguous().any():
+        if readings.ambiguous().any():
             self._ordered_by = order
         return order

@@ -5,13 +5,13 @@ from typing import cast
 
 import polars as pl
 
-from lossforge.tables.dates import DATETIME, is_date, read_dates
-from lossforge.tables.evidence import FEW, NAMED, Evidence, Misfits
-from lossforge.tables.formats.reader import Batch, Reader
-from lossforge.tables.native import as_text, simplified
 from lossforge.tables.notes import shown
-from lossforge.tables.numerals import read_numbers
-from lossforge.tables.parsing import given_words
+from lossforge.tables.reader import Batch, Reader
+from lossforge.tables.types.dates import DATETIME, is_date, read_dates
+from lossforge.tables.types.dtypes import as_text, simplified
+from lossforge.tables.types.inference import FEW, NAMED, Misfits, TypeInference
+from lossforge.tables.types.numerals import read_numbers
+from lossforge.tables.types.parsing import given_words
 from lossforge.tables.words import MISSING_AMONG_NUMBERS, trimmed
 
 _LONG = 10**15  # a float64 cannot hold every whole number with more digits
@@ -31,7 +31,7 @@ _SPELLINGS = [
 class ColumnSurvey:
     def __init__(self, position: int, reader: Reader) -> None:
         self.position = position
-        self.seen = Evidence(reader.names[position], reader)
+        self.seen = TypeInference(reader.names[position], reader)
         self._reader = reader
         self._given = given_words(reader)
 
@@ -143,11 +143,11 @@ class ColumnSurvey:
         if len(text) > 1000 and not any(map(is_date, text.head(50))):
             self.seen.not_dates.count += int(counts.sum())
             return
-        moments = read_dates(text)
-        self.seen.orders |= moments.proven()
-        if not self.seen.doubtful_date and len(doubtful := text.filter(moments.ambiguous())):
+        readings = read_dates(text)
+        self.seen.orders |= readings.proven()
+        if not self.seen.doubtful_date and len(doubtful := text.filter(readings.ambiguous())):
             self.seen.doubtful_date = str(doubtful.min())
-        self._misfit(self.seen.not_dates, text, counts, moments.under(None).is_null(), column, batch)
+        self._misfit(self.seen.not_dates, text, counts, readings.under(None).is_null(), column, batch)
 
     def _misfit(
         self, misfits: Misfits, text: pl.Series, counts: pl.Series, bad: pl.Series, column: pl.Series, batch: Batch

@@ -17,18 +17,18 @@ from lossforge.errors import InvalidInput
 from lossforge.runtime.threads import read_ahead
 from lossforge.schemas.tables import ColumnProfile, Field, TableProfile
 from lossforge.settings import Limits
-from lossforge.tables.damage import refusing_damage
 from lossforge.tables.distinct import Distinct
-from lossforge.tables.evidence import only
 from lossforge.tables.formats import open_reader
+from lossforge.tables.formats.damage import refusing_damage
 from lossforge.tables.formats.libsvm import LibsvmReader
-from lossforge.tables.formats.reader import Batch, Reader, Request
 from lossforge.tables.notes import Notes, listed
-from lossforge.tables.parsing import ColumnParser
+from lossforge.tables.reader import Batch, Reader, ReadRequest
 from lossforge.tables.source import Source
 from lossforge.tables.sparse import profile_features
 from lossforge.tables.stored import ORIGINAL, TABLE
-from lossforge.tables.survey import ColumnSurvey
+from lossforge.tables.types.inference import only
+from lossforge.tables.types.parsing import ColumnParser
+from lossforge.tables.types.survey import ColumnSurvey
 from lossforge.tables.words import level_keys
 from lossforge.tables.writers import TableWriter
 
@@ -40,7 +40,7 @@ def ingest(source: Source, directory: Path, limits: Limits) -> TableProfile:
     try:
         with ThreadPoolExecutor(1, "checksum") as pool, refusing_damage():
             checksum = pool.submit(_sha256, source.data)
-            with open_reader(source, Request(source.options, limits)) as reader:
+            with open_reader(source, ReadRequest(source.options, limits)) as reader:
                 profile = _store(reader, directory / TABLE)
         profile.sha256 = checksum.result()
         if isinstance(source.data, Path):
@@ -129,7 +129,7 @@ def _store(reader: Reader, path: Path) -> TableProfile:
     if isinstance(reader, LibsvmReader):
         columns += profile_features(reader, done.rows, done.notes) if sparse else []
         for column in columns[1:]:
-            column.libsvm = reader.layout
+            column.libsvm = reader.index_range
     reader.detected.date_order = only({column.date_order for column in columns if column.date_order})
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"{len(warnings) - _MOST_WARNINGS:,} more columns have such warnings."]

@@ -44,7 +44,7 @@ _DIGITS = re.compile(r"\d{1,16}(?:\.\d+)?")
 _Pair = tuple[int | None, int | None]
 
 
-class Moments(NamedTuple):
+class DateReadings(NamedTuple):
     """Each cell's value if the day comes first, and if the month does; null where it cannot. Zones become UTC."""
 
     dmy: pl.Series
@@ -62,14 +62,14 @@ class Moments(NamedTuple):
         return {order for order, (own, other) in orders.items() if (own.is_not_null() & other.is_null()).any()}
 
 
-def read_dates(text: pl.Series, *, compact: bool = False, counts: bool = False) -> Moments:
+def read_dates(text: pl.Series, *, compact: bool = False, counts: bool = False) -> DateReadings:
     """`text` is trimmed. `compact` admits 20240131; `counts`, spreadsheet days and Unix time too."""
     present = text.drop_nulls()
     if len(present) > 50 and (iso := _ISO.fullmatch(present[0])):
         form = "%Y-%m-%d" + (f"{iso[1]}%H:%M:%S%.f{iso[2]}" if iso[1] else "")
         moments = text.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
         if moments.null_count() == text.null_count() and present.str.contains(r"^[1-9][0-9]{3}-").all():
-            return Moments(moments, moments)
+            return DateReadings(moments, moments)
     spellings = present.unique()
     pairs = [_moment(cell, compact, counts) for cell in spellings.to_list()]
 
@@ -78,7 +78,7 @@ def read_dates(text: pl.Series, *, compact: bool = False, counts: bool = False) 
         return text.replace_strict(spellings, values, default=None, return_dtype=pl.Int64).cast(DATETIME)
 
     dmy = spread(0)
-    return Moments(dmy, dmy if all(first == second for first, second in pairs) else spread(1))
+    return DateReadings(dmy, dmy if all(first == second for first, second in pairs) else spread(1))
 
 
 def is_date(cell: str) -> bool:

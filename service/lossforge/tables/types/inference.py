@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 
 from lossforge.schemas.tables import ColumnType, DateOrder, DecimalMark, Field
-from lossforge.tables.formats.reader import Reader
 from lossforge.tables.notes import counted, shown
-from lossforge.tables.numerals import Marks
-from lossforge.tables.parsing import AMBIGUOUS_NUMBER, given_words, refusal
+from lossforge.tables.reader import Reader
+from lossforge.tables.types.numerals import DecimalMarks
+from lossforge.tables.types.parsing import AMBIGUOUS_NUMBER, given_words, refusal
 from lossforge.tables.words import FLAGS, MISSING
 
 FEW = 500  # distinct values; with more, and fractions, a column is a measurement whatever its zeros
@@ -30,7 +30,7 @@ class Misfits:
 
 
 @dataclass
-class Evidence:
+class TypeInference:
     name: str
     reader: Reader
     present: int = 0
@@ -44,7 +44,7 @@ class Evidence:
     spellings: set[str] = field(default_factory=set)  # stops growing past FEW
     units: set[str] = field(default_factory=set)
     orders: set[DateOrder] = field(default_factory=set)
-    marks: Marks = field(default_factory=Marks)
+    marks: DecimalMarks = field(default_factory=DecimalMarks)
     not_numbers: Misfits = field(default_factory=Misfits)
     not_dates: Misfits = field(default_factory=Misfits)
     with_units: Misfits = field(default_factory=Misfits)
