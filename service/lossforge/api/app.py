@@ -25,7 +25,6 @@ from lossforge.operations.webhooks import deliver_due
 from lossforge.runtime import logs
 from lossforge.runtime.lifeline import stop_with_parent
 from lossforge.settings import read_settings
-from lossforge.tables import distinct
 from lossforge.web.errors import install_error_handlers
 from lossforge.web.observe import Observe
 
@@ -67,7 +66,6 @@ def create_app() -> ASGIApp:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     parts: Parts = app.state.parts
     serving.warm()
-    distinct.warm()
     gc.freeze()  # Full collections would otherwise walk every library's objects, in the middle of a request.
     # A thread that is reading an upload gives way to the event loop after this long; the default is 5 ms.
     sys.setswitchinterval(0.001)

@@ -9,6 +9,7 @@ import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from math import inf
 from pathlib import Path
 
 import polars as pl
@@ -17,7 +18,6 @@ from lossforge.errors import InvalidInput
 from lossforge.runtime.threads import read_ahead
 from lossforge.schemas.tables import ColumnProfile, Field, TableProfile
 from lossforge.settings import Limits
-from lossforge.tables.distinct import Distinct
 from lossforge.tables.formats import open_reader
 from lossforge.tables.formats.damage import refusing_damage
 from lossforge.tables.formats.libsvm import LibsvmReader
@@ -64,6 +64,30 @@ def _sha256(data: Path | bytes) -> str:
     return digest.hexdigest()
 
 
+class _Distinct:
+    """Past `capacity` values it counts a sample of their hashes; polars' own estimate can be a fifth off."""
+
+    def __init__(self, capacity: float) -> None:
+        self._capacity, self._one_in, self._counted = capacity, 1, 0
+        self._hashes = pl.Series(dtype=pl.UInt64)
+
+    def add(self, values: pl.Series) -> None:
+        self._hashes.append(self._sampled(values.alias("").drop_nulls().hash()))
+        if len(self._hashes) > 2 * self._counted:
+            self.count()
+
+    def count(self) -> int:
+        self._hashes = self._hashes.unique()
+        while len(self._hashes) > self._capacity:
+            self._one_in *= 2
+            self._hashes = self._sampled(self._hashes)
+        self._counted = len(self._hashes)
+        return self._counted * self._one_in
+
+    def _sampled(self, hashes: pl.Series) -> pl.Series:
+        return hashes.filter(hashes < 2**64 // self._one_in) if self._one_in > 1 else hashes
+
+
 class _Pass:
     """Types, counts and writes every batch by one choice of fields."""
 
@@ -74,7 +98,7 @@ class _Pass:
         self.rows = 0
         self._missing = [0] * len(fields)
         capacity = 2**15 if len(fields) <= 256 else 2**12 if len(fields) <= 1024 else 2**10
-        self._distinct = [Distinct(None if field.type == "categorical" else capacity) for field in fields.values()]
+        self._distinct = [_Distinct(inf if field.type == "categorical" else capacity) for field in fields.values()]
         self._writer = TableWriter(path, "parquet", compress=False)
 
     def add(self, batch: Batch) -> None:

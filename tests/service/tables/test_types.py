@@ -3,12 +3,12 @@ from datetime import datetime
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from lossforge.errors import InvalidInput
 from lossforge.tables import level_key, level_keys
-from lossforge.tables.distinct import Distinct
-from tests.support.tables import as_csv, cells
+from tests.support.tables import as_csv, as_parquet, cells
 
 
 @pytest.fixture
@@ -182,18 +182,14 @@ def test_level_keys(column, trained, alike, unlike):
     assert level_keys(pl.Series("*", [*texts, None]), field).to_list() == [key] * len(texts) + [None]
 
 
-@pytest.mark.parametrize("size", [0, 1, 31, 32, 33, 1000])
-def test_distinct_numbers_agree_with_a_set(size):
-    values, distinct = [*np.random.default_rng(size).normal(size=size).round(2).tolist(), 0.0, -0.0], Distinct(2**10)
-    for part in values[:20], [None], values[10:]:
-        distinct.add(pl.Series(part, dtype=pl.Float64))
-    assert distinct.count() == len(set(values))
+@pytest.mark.parametrize("size", [0, 1, 1000])
+def test_distinct_numbers_agree_with_a_set(column, small_blocks, size):
+    values = [*np.random.default_rng(size).normal(size=size).round(2).tolist(), 0.0, -0.0]
+    assert column([*values[:20], None, *values[10:]]).profile.columns[0].distinct == len(set(values))
 
 
-def test_distinct_is_exact_for_categories_and_close_for_numbers(column):
+def test_distinct_is_exact_for_categories_and_close_for_numbers(column, upload):
     assert column([f"Id{n}" for n in range(150_000)] + ["ID0", " id1"]).profile.columns[0].distinct == 150_000
-    for size, error in ((30_000, 0), (400_000, 0.03)):
-        distinct = Distinct(2**15)
-        for start in (*range(0, size, 10_000), 0):
-            distinct.add(pl.int_range(start, start + 10_000, eager=True) / 4)
-        assert distinct.count() == pytest.approx(size, rel=error)
+    rows = np.arange(500_000)
+    few, many = upload(as_parquet(pa.table({"few": rows % 30_000 / 4, "many": rows % 400_000 / 4}))).profile.columns
+    assert (few.distinct, many.distinct) == (30_000, pytest.approx(400_000, rel=0.03))

@@ -56,7 +56,7 @@ class LibsvmReader(Reader):
         # Twice the usual rows, since these columns are many and cost little but their fixed part.
         step = batch_rows(len(features) // 2) if len(features) < 2**14 else max(2**24 // len(features), 1)
         beyond, example = 0, ""
-        for entries in self.entries(labels_only=not features and not self.request.scoring):
+        for entries in self.entries():
             labels, lines, cells = entries
             if (outside := self._outside(entries)).height:
                 example = example or f"index {outside['index'][0]} on line {lines[outside['row'][0]]}"
@@ -87,14 +87,13 @@ class LibsvmReader(Reader):
             )
         return cells.filter((cells["index"] > self.index_range.last_index) & (cells["value"] != 0))
 
-    def entries(self, labels_only: bool = False) -> Iterator[Entries]:
+    def entries(self) -> Iterator[Entries]:
         line = 1
         for block in self._text.blocks(2**22):
             lines = block.decode().removesuffix("\n").split("\n")
             frame = pl.DataFrame({"text": lines}).with_row_index("line", line)
             line += len(lines)
             tokens = pl.col("text").str.replace("#.*", "").str.extract_all(r"\S+")
-            tokens = tokens.list.head(1) if labels_only else tokens
             frame = frame.select("line", tokens=tokens).filter(pl.col("tokens").list.len() > 0)
             if frame.height:
                 yield self._split(frame)
