@@ -33,7 +33,7 @@ class StoredTable:
         detected = profile.detected
         self._is_libsvm = bool(detected and detected.format == "libsvm")
         # The file's name is gone, and it must be read again just as it was.
-        same = {"format": detected.format, "sheet": detected.sheet} if detected else {}
+        same = detected.model_dump(include={"format", "sheet", "encoding"}, exclude_none=True) if detected else {}
         self.source = Source(directory / ORIGINAL, options=profile.options.model_copy(update=same))
 
     @cached_property

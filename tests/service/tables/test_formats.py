@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from lossforge.errors import InvalidInput, LossforgeError
-from lossforge.tables import Source, ingest, parse_json
+from lossforge.tables import Source, StoredTable, ingest, parse_json
 from tests.support.data import shared_file
 from tests.support.tables import LIMITS, as_arrow, as_parquet, as_xlsx, cells, fields_of, in_every_format, score
 
@@ -99,23 +99,43 @@ def test_what_was_detected_is_reported(upload):
         ("cp1252", "Málaga Coruña Tromsø"),
         ("cp1252", "°C"),
         ("cp1252", "José"),
+        ("cp1252", "1\xa0234"),
+        ("cp1252", "µg"),
+        ("cp1252", "£12"),
+        ("cp1252", "café"),
+        ("cp1253", "Αθήνα Πάτρα"),
         ("cp1251", "Москва Казань город"),
         ("cp932", "東京 大阪 さいたま"),
         ("gbk", "北京 上海 城市"),
         ("cp949", "서울 부산"),
     ],
 )
-def test_windows_encodings(upload, encoding, words):
-    table = upload(f"name,y\nplain,1\n{words},2\n".encode(encoding))
-    assert cells(table)["name"] == ["plain", words]
+@pytest.mark.parametrize("rows", [1, 100])
+def test_windows_encodings(upload, encoding, words, rows):
+    table = upload(("name,y\nplain,1\n" + f"{words},2\n" * rows).encode(encoding))
+    assert cells(table)["name"] == ["plain"] + [words] * rows
     assert "encoding" in table.profile.warnings[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(("name", "word", "rows"), [("x", "é", 1), ("город", "Казань", 3), ("名前", "東京😀", 20_000)])
+def test_unicode_needs_no_warning(upload, encoding, name, word, rows):
+    table = upload((f"{name},y\n" + f"{word},1\n" * rows).encode(encoding))
+    assert (cells(table)[name], table.profile.warnings) == ([word] * rows, [])
+
+
+def test_a_stored_file_is_decoded_as_it_was_at_upload(upload):
+    table = upload("city\nŁódź\n".encode("cp1250"))
+    table.profile.detected.encoding = "cp1250"
+    again = StoredTable(table.directory, table.profile)
+    assert again.read([table.field("city").model_copy(update={"missing_words": ["x"]})]).item() == "Łódź"
 
 
 def test_an_encoding_can_be_given_or_show_itself_late(upload):
     assert cells(upload("city,y\nŁódź,1\n".encode("cp1250"), encoding="cp1250"))["city"] == ["Łódź"]
     assert cells(upload(("city,y\n" + "Bonn,1\n" * 90_000 + "Köln,2\n").encode("cp1252")))["city"][-1] == "Köln"
     with pytest.raises(InvalidInput, match="not utf-8 throughout"):
-        upload("city,y\nKöln,1\n".encode() + "Köln,2\n".encode("cp1252"))
+        upload(("city,y\n" + "Köln,1\n" * 10_000).encode() + "Köln,2\n".encode("cp1252"))
     with pytest.raises(InvalidInput, match="Unknown encoding"):
         upload("a\n1\n", encoding="rot13")
 

@@ -85,7 +85,7 @@ class DelimitedReader(GridReader):
             raise _unclosed(cursor.line)
         if self.request.scoring and (empty.strip() or (empty and len(self.names) == 1)):
             self.warn("Left out the empty rows at the end of the file.")
-        self.detected.encoding = self._text.encoding or "utf-8"
+        self.detected.encoding = self._text.encoding.replace("ascii", "utf-8")
         for warning in self._text.warnings:
             self.warn(warning)
 

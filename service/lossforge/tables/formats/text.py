@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import filterfalse
 from typing import IO
 
 from lossforge.errors import InvalidInput, TooLarge
@@ -12,11 +13,12 @@ from lossforge.tables.notes import shown
 from lossforge.tables.reader import ReadRequest
 from lossforge.tables.source import Payload
 
-_WIDE_ENCODINGS = ["utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-# Detectors take a table's few accented Latin words for other scripts, so one is asked only about runs of such bytes.
-_OTHER_SCRIPT = re.compile(rb"[\x80-\xff]{3}")
-_WINDOWS_ENCODINGS = ["cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030"]
-_HIGH_BYTES = bytes(range(128, 256))
+_UNICODE = ["ascii", "utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be"]
+_ENCODINGS = [*_UNICODE, "utf-8-sig", "cp1252", "cp1251", "cp1253", "cp932", "cp949", "gb18030"]
+# chardet has no option for a prior. Shown these too, it takes a lone `€` or `°C` for Western.
+_WESTERN_WORDS = b"name of the city"
+_BETWEEN_WORDS = re.compile(rb"[\x00-\x3f]+")
+_ASCII_BYTES, _HIGH_BYTES = bytes(range(128)), bytes(range(128, 256))
 _CONTROL = bytes([*range(1, 9), *range(14, 27), *range(28, 32)])
 _HEAD_BYTES = 2**16
 
@@ -27,14 +29,13 @@ class Text:
         self._limits = request.limits
         self._given = request.options.encoding
         self._size = payload.size
-        self.encoding = _known(self._given) if self._given else None  # stays None while all is ASCII
+        self.encoding = _known(self._given or "ascii")
         start = payload.start(_HEAD_BYTES)
+        if not self._given and 0 in start[:256]:  # NULs are ASCII too, so this cannot wait for a block that is not
+            self.encoding = _detect(start)
+        self._wide = self.encoding.startswith(("utf-16", "utf-32"))
         sample = start[:4096]
-        self.binary = len(sample) - len(sample.translate(None, _CONTROL)) > 0.05 * len(sample) + 2
-        if not self.encoding and (start.startswith((b"\xff\xfe", b"\xfe\xff")) or 0 in start[:2]):
-            self.encoding = _detect(start, _WIDE_ENCODINGS)
-        self._wide = bool(self.encoding and self.encoding.startswith(("utf-16", "utf-32")))
-        self.binary &= not self._wide
+        self.binary = not self._wide and len(sample) - len(sample.translate(None, _CONTROL)) > 0.05 * len(sample) + 2
         self._mac = b"\n" not in start and b"\r" in start[:-1]
         self._doubled_returns = b"\r\r\n" in start  # from Python's csv module on Windows
 
@@ -51,7 +52,7 @@ class Text:
 
     @property
     def warnings(self) -> list[str]:
-        if self._given or not self.encoding or self.encoding.startswith("utf"):
+        if self._given or self.encoding in _UNICODE:
             return []
         return [f"The file is not UTF-8, and was read as {self.encoding}. If letters look wrong, set `encoding`."]
 
@@ -90,23 +91,16 @@ class Text:
     def _utf8(self, block: bytes) -> bytes:
         if self._wide or block.isascii():
             return block
+        if self.encoding == "ascii" and not self._given:
+            self.encoding = _detect(_telling_words(block))
         try:
-            text = block.decode(self.encoding or "utf-8")
+            text = block.decode(self.encoding)
         except UnicodeDecodeError as error:
-            line = block.rfind(b"\n", 0, error.start) + 1
-            if not block[:line].isascii():
-                self.encoding = self.encoding or "utf-8"
-            if self.encoding:
-                near = block[max(error.start - 20, 0) : error.end + 20].decode(self.encoding, "replace")
-                raise InvalidInput(
-                    f"The file is not {self.encoding} throughout: see {shown(near)}. "
-                    "Save it as UTF-8, or set `encoding`.",
-                    "encoding",
-                ) from None
-            sample = block[line : line + _HEAD_BYTES]
-            self.encoding = _detect(sample, _WINDOWS_ENCODINGS) if _OTHER_SCRIPT.search(sample) else "cp1252"
-            return self._utf8(block)
-        self.encoding = self.encoding or "utf-8"
+            near = block[max(error.start - 20, 0) : error.end + 20].decode(self.encoding, "replace")
+            raise InvalidInput(
+                f"The file is not {self.encoding} throughout: see {shown(near)}. Save it as UTF-8, or set `encoding`.",
+                "encoding",
+            ) from None
         return block if self.encoding == "utf-8" else text.encode()
 
 
@@ -140,11 +134,17 @@ class _Recoded:
         return taken
 
 
-def _detect(sample: bytes, candidates: list[str]) -> str:
+def _telling_words(block: bytes) -> bytes:
+    """The first words that are not ASCII, once each. A table's digits and repeats would drown them."""
+    start = max(len(block) - len(block.lstrip(_ASCII_BYTES)) - 20, 0)
+    words = dict.fromkeys(_BETWEEN_WORDS.split(block[start : start + _HEAD_BYTES]))
+    return b"\n".join([_WESTERN_WORDS, *filterfalse(bytes.isascii, words)])
+
+
+def _detect(sample: bytes) -> str:
     import chardet
 
-    found = chardet.detect(sample, include_encodings=candidates, no_match_encoding=candidates[0])
-    return _known(found["encoding"] or candidates[0])
+    return _known(chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "ascii")
 
 
 def _known(encoding: str) -> str:
