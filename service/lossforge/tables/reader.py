@@ -25,6 +25,7 @@ class ReadRequest:
     keep_if_present: Sequence[str] = ()
     scoring: bool = False  # each row is owed an answer, so a row of empty cells is a row
     names: Sequence[str] | None = None
+    totals: bool = True  # whether the last row may be one of totals
 
     @cached_property
     def keys(self) -> frozenset[str]:

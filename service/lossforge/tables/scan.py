@@ -43,7 +43,9 @@ def scan(
     keep_if_present: Sequence[str] = (),
 ) -> Iterator[Chunk]:
     """At least one chunk, which has no rows if the file has only a header."""
-    request = ReadRequest(source.options, limits, fields, keep, keep_if_present, scoring=True, names=source.names)
+    request = ReadRequest(
+        source.options, limits, fields, keep, keep_if_present, scoring=True, names=source.names, totals=not source.names
+    )
     with refusing_damage(), open_reader(source, request) as reader:
         yield from chunks(reader, notes, ahead=source.size > _WORTH_A_THREAD)
 

@@ -24,7 +24,7 @@ _NO_OPTIONS = ReadOptions()
 
 @dataclass(frozen=True)
 class Source:
-    """For scoring, `names` says that the file has no header, and names its columns in order."""
+    """For scoring, `names` says that the file is bare records of these columns: no header, and none is left out."""
 
     data: Path | bytes
     filename: str | None = None

@@ -13,6 +13,7 @@ from lossforge.settings import Limits
 from lossforge.tables.binding import bind
 from lossforge.tables.formats import open_reader
 from lossforge.tables.formats.damage import refusing_damage
+from lossforge.tables.formats.grid import TOTALS_WARNING
 from lossforge.tables.formats.libsvm import FEATURE, LABEL, LibsvmReader
 from lossforge.tables.notes import Notes, shown
 from lossforge.tables.reader import ReadRequest
@@ -23,6 +24,7 @@ from lossforge.tables.words import missing_words, name_key
 
 ORIGINAL = "original"
 TABLE = "table.parquet"
+_PINNED = {"format", "sheet", "encoding", "delimiter", "header", "skip_rows"}
 
 
 class StoredTable:
@@ -32,8 +34,8 @@ class StoredTable:
         self._limits = limits or Limits()
         detected = profile.detected
         self._is_libsvm = bool(detected and detected.format == "libsvm")
-        # The file's name is gone, and it must be read again just as it was.
-        same = detected.model_dump(include={"format", "sheet", "encoding"}, exclude_none=True) if detected else {}
+        # The file must be read again just as it was, though its name is gone and detection may have changed.
+        same = detected.model_dump(include=_PINNED, exclude_none=True) if detected else {}
         self.source = Source(directory / ORIGINAL, options=profile.options.model_copy(update=same))
 
     @cached_property
@@ -89,7 +91,8 @@ class StoredTable:
         return f"row {row + 1}"
 
     def _request(self, fields: Sequence[Field]) -> ReadRequest:
-        return ReadRequest(self.source.options, self._limits, fields)
+        totals = any(warning.startswith(TOTALS_WARNING) for warning in self.profile.warnings)
+        return ReadRequest(self.source.options, self._limits, fields, totals=totals)
 
     def _is_stored(self, field: Field) -> bool:
         """Whether table.parquet holds what parsing the original by `field` would give."""

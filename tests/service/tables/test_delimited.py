@@ -73,6 +73,7 @@ def test_dialects_and_surroundings(upload, data):
     table = upload(data)
     assert cells(table) == AB
     assert score(data, fields_of(table)) == AB
+    assert table.read([table.field("a").model_copy(update={"missing_words": ["3"]})])["a"].to_list() == [1, None, 5]
 
 
 @pytest.mark.parametrize(

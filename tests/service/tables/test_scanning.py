@@ -7,8 +7,8 @@ import pytest
 
 from lossforge.errors import InvalidInput
 from lossforge.schemas.tables import Field
-from lossforge.tables import Notes, Source, scan, scan_columns, scan_frame, scan_rows
-from tests.support.tables import LIMITS, as_parquet, as_xlsx, fields_of, score, source
+from lossforge.tables import Notes, ReadOptions, Source, scan, scan_columns, scan_frame, scan_rows
+from tests.support.tables import LIMITS, as_csv, as_parquet, as_xlsx, fields_of, score, source
 
 X, KIND = Field(name="x", type="numeric"), Field(name="kind", type="categorical")
 
@@ -34,6 +34,42 @@ def test_a_row_of_missing_values_keeps_its_place():
     assert score("x,kind\n,\n", [X, KIND]) == {"x": [None], "kind": [None]}
     assert score("x,kind\n1,a\n,\n\n3,b\n,\n", [X, KIND])["x"] == [1, None, 3]
     assert score('[{"x": 1}, {}, {"x": null}]', [X]) == {"x": [1, None, None]}
+
+
+@pytest.mark.parametrize(
+    ("data", "names", "expected"),
+    [
+        ("a,1\n,\n", ["kind", "x"], [1, None]),
+        (",\r\na,1\r\n,\r\n , ", ["kind", "x"], [None, 1, None, None]),
+        (",", ["kind", "x"], [None]),
+        ("a,1\n\n", ["kind", "x"], [1]),
+        ("a,1\nb,2\nTotal,3\n", ["kind", "x"], [1, 2, 3]),
+        ("a,1\nsum,\n", ["kind", "x"], [1, None]),
+        ("1\n\n", ["x"], [1, None]),
+        ("\n", ["x"], [None]),
+        ("a,1\n" * 200 + ",\n" * 900, ["kind", "x"], [1] * 200 + [None] * 900),
+    ],
+    ids=range(9),
+)
+def test_none_of_a_callers_bare_records_is_left_out(small_blocks, data, names, expected):
+    bare = Source(data.encode(), options=ReadOptions(format="csv", delimiter="comma"), names=names)
+    assert pl.concat(chunk.frame for chunk in scan(bare, [X], [], LIMITS, Notes()))["x"].to_list() == expected
+
+
+@pytest.mark.parametrize("write", [as_csv, as_xlsx])
+@pytest.mark.parametrize(
+    ("rows", "answers"),
+    [
+        ([["BP", 1, 10, 5], ["Eni", 2, 20, 7], ["Total", 3, 30, 6]], 2),
+        ([["BP", 1, 10, 5], ["Eni", 0, 20, 7], ["Total", 1, 25, 6]], 3),
+        ([["BP", 1, 10, 5], ["Eni", 0, 20, 7], ["Total", None, None, None]], 3),
+        ([["BP", 1, 10, 5], ["Total", 1, 10, 5]], 2),
+    ],
+)
+def test_under_a_header_only_beyond_doubt_is_a_last_row_totals(write, rows, answers):
+    notes = Notes()
+    assert len(score(write([["kind", "x", "y", "z"], *rows]), [X, KIND], notes)["x"]) == answers
+    assert len(notes.warnings()) == len(rows) - answers
 
 
 def test_files_without_a_header(upload):

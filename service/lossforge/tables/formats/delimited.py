@@ -91,7 +91,7 @@ class DelimitedReader(GridReader):
 
     def _split_empty_end(self, block: bytes) -> tuple[bytes, bytes]:
         blank = self._blank.replace(b'"', b"")
-        if _last_line(block).strip(blank):
+        if self.request.names or _last_line(block).strip(blank):
             return block, b""
         content = len(block.rstrip(blank))
         cut = block.index(b"\n", content) + 1 if content else 0

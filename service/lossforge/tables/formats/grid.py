@@ -8,6 +8,8 @@ from lossforge.tables.notes import counted, listed
 from lossforge.tables.reader import Reader
 from lossforge.tables.words import PADDING
 
+TOTALS_WARNING = "Left out the totals"
+
 
 class GridReader(Reader):
     def adopt(self, bounds: TableBounds, skipped: int) -> None:
@@ -45,7 +47,7 @@ class GridReader(Reader):
         return True
 
     def drop_totals(self, rows: Sequence[Row], place: int, *, whole: bool) -> bool:
-        if not ends_with_totals(rows, whole, self.detected.decimal):
+        if not (self.request.totals and ends_with_totals(rows, whole, self.detected.decimal, self.request.scoring)):
             return False
-        self.warn(f"Left out the totals on {self.unit} {place}.")
+        self.warn(f"{TOTALS_WARNING} on {self.unit} {place}.")
         return True

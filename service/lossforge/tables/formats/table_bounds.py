@@ -184,7 +184,7 @@ def _counts_up(cells: Sequence[str], body: Sequence[Row], values: Sequence[int])
     return numbers[0] == 0 and (len(numbers) > 5 or sum("." in row[values[-2]] for row in body) > len(body) / 2)
 
 
-def ends_with_totals(rows: Sequence[Row], whole: bool, decimal: DecimalMark | None) -> bool:
+def ends_with_totals(rows: Sequence[Row], whole: bool, decimal: DecimalMark | None, scoring: bool) -> bool:
     """Whether the last row says "Total" and adds up. `whole`: the rows are all there are."""
     *body, last = rows
     cells = {position: cell for position, cell in enumerate(last) if cell.strip(PADDING)}
@@ -193,10 +193,13 @@ def ends_with_totals(rows: Sequence[Row], whole: bool, decimal: DecimalMark | No
         return False
     if any(name_key(row[labels[0]]) == label for row in body):
         return False
+    sums = 0
     for position in cells:
         column = pl.Series([row[position].strip(PADDING) for row in rows], dtype=pl.String)
         numbers = read_numbers(column).under(decimal)
         total, above = numbers[-1], float(numbers[:-1].sum())
         if total and above and (math.isclose(total, above, rel_tol=1e-3) or (not whole and total / above > 1)):
-            return True
-    return not cells and len(last) > 1
+            sums += 1
+    if scoring:  # a record that loses its answer is worse than an answer too many, so chance must be ruled out
+        return len(body) > 1 and sums > 0 and 2 * sums >= len(cells)
+    return sums > 0 or (not cells and len(last) > 1)
