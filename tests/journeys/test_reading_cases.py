@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from functools import partial
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.metrics import roc_auc_score
 
 from tests.support.data import case_file, shared_file
 from tests.support.service import ok, refusal
-from tests.support.tables import in_every_format
+from tests.support.tables import as_csv, as_xlsx, in_every_format
 
 SQUARED = {"loss": "asymmetric_squared", "params": {"under": 1, "over": 1}}
 HUBER = "pseudo_huber"
@@ -128,6 +129,51 @@ def test_late_type_change(service):
         assert (lot["type"], lot["missing"], lot["distinct"]) == ("categorical", 0, 3)
     model = service.train(small, "y", SQUARED)
     assert predictions(service, model, file("score.csv")) == pytest.approx(truth(file("score_truth.csv")), abs=2.5)
+
+
+def test_percent_xlsx(service):
+    file = partial(case_file, "percent-xlsx")
+    model = service.train(file("train.csv"), "y", SQUARED)
+    assert predictions(service, model, file("score.xlsx")) == pytest.approx([50, 120, 200], abs=8)
+    rows = [(float(rate[:-1]) / 100, y) for rate, y in pl.read_csv(file("train.csv")).rows()]
+    sheet = as_xlsx([["rate", "y"], *rows], formats={f"A{row + 2}": "0.0%" for row in range(len(rows))})
+    model = service.train(sheet, "y", SQUARED)
+    for data in (file("score.xlsx"), "rate\n5%\n12%\n20%\n", '{"columns": {"rate": [0.05, "12%", 0.2]}}'):
+        assert predictions(service, model, data) == pytest.approx([50, 120, 200], abs=8)
+
+
+def test_naive_and_zoned_times(service):
+    file = partial(case_file, "naive-and-zoned-times")
+    train, zoned = file("train.csv").read_text(), file("score.csv").read_text()
+    naive = zoned.replace("-05:00", "")
+    for data, alike, unlike in ((train, naive, zoned), (train.replace(":00,", ":00-05:00,"), zoned, naive)):
+        model = service.train(data, "y", SQUARED)
+        assert predictions(service, model, alike) == pytest.approx([50, 20], abs=3)
+        for route in ("predict", "batch"):
+            message = refusal(service.send(f"/v1/models/{model}/{route}", unlike), 422)["message"]
+            assert re.search("'at'.*time zone", message)
+
+
+@pytest.mark.parametrize("name", ["accounting.csv", "trailing_minus.csv"])
+def test_negative_amounts(service, name):
+    path = case_file("negative-amounts", name)
+    dataset = service.upload(path)
+    assert (columns(dataset)["bal"]["type"], columns(dataset)["bal"]["missing"]) == ("numeric", 0)
+    found = predictions(service, service.train(dataset, "y", SQUARED), path)
+    assert np.corrcoef(found, truth(path))[0, 1] > 0.98
+
+
+def test_zero_dates(service):
+    ends = service.upload(case_file("zero-dates", "train.csv"))["columns"][0]
+    assert (ends["type"], ends["missing"]) == ("date", 120)
+
+
+def test_stray_words_in_a_predictor_and_in_the_target(service):
+    rows = [[amount, 2 * amount] for amount in np.random.default_rng(0).uniform(0, 100, 1500).round(2).tolist()]
+    rows[5][0], rows[700][0], rows[1400][0], rows[9][1] = "k.A.", "#WERT!", "folgt", "offen"
+    model, warnings = trained(service, as_csv([["amount", "y"], *rows]), SQUARED)
+    assert all(word in warnings for word in ("k.A.", "#WERT!", "folgt", "offen", "Dropped 1 "))
+    assert predictions(service, model, "amount\n10\n90\nfolgt\n")[:2] == pytest.approx([20, 180], abs=5)
 
 
 def test_leading_zeros(service):

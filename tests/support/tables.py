@@ -47,15 +47,27 @@ def as_csv(rows, **dialect):
     return text.getvalue()
 
 
-def as_xlsx(*sheets):
+def as_xlsx(*sheets, formats=None):
+    """`formats` has number formats by cell, such as `A2`."""
     workbook = openpyxl.Workbook()
     workbook.remove(workbook.active)
     for number, rows in enumerate(sheets, 1):
         sheet = workbook.create_sheet(f"Sheet{number}")
         for row in rows:
             sheet.append(row)
+        for cell, number_format in (formats or {}).items():
+            sheet[cell].number_format = number_format
     workbook.save(file := io.BytesIO())
     return file.getvalue()
+
+
+def as_sheet_xml(rows, **other_parts):
+    """A workbook with these `row` elements below the header `x`."""
+    with zipfile.ZipFile(io.BytesIO(as_xlsx([["x"]]))) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    header = '<row><c t="inlineStr"><is><t>x</t></is></c></row>'
+    parts["xl/worksheets/sheet1.xml"] = f"<worksheet><sheetData>{header}{rows}</sheetData></worksheet>"
+    return as_zip(**parts | {f"xl/{name}.xml": xml for name, xml in other_parts.items()})
 
 
 def as_parquet(table, **options):

@@ -64,9 +64,18 @@ class Field(Strict):
     whole: bool = pydantic.Field(False, description="Held only whole numbers, so 1.234 may well mean 1234.")
     missing_words: list[str] = pydantic.Field([], description="Mean missing here, besides the usual words.")
     value_words: list[str] = pydantic.Field([], description="Usual words for missing that are values here.")
+    stray_words: list[str] = pydantic.Field([], description="Mean missing while the column is numbers or dates.")
     decimal: DecimalMark | None = pydantic.Field(None, description="Set if the numbers held commas.")
     unit: str | None = pydantic.Field(None, description="Written beside the numbers.")
+    percent: Literal["fraction", "refused"] | None = pydantic.Field(
+        None, description="`fraction`: held xlsx percent cells, so 12% is 0.12. `refused`: it might be 12 or 0.12."
+    )
+    minus: Literal["CR", "DR"] | None = pydantic.Field(None, description="Which of the two marks a negative amount.")
     date_order: DateOrder | None = None
+    zone: Literal["none", "offset"] | None = pydantic.Field(
+        None, description="Set if no time had a zone, or if all had and some were not in UTC."
+    )
+    placeholder_dates: list[str] = pydantic.Field([], description="Days such as 1900-01-01 that mean missing here.")
     file_width: int | None = pydantic.Field(None, description="How many columns a file without a header had.")
     libsvm: LibsvmIndexRange | None = None
 
@@ -75,6 +84,7 @@ class ColumnProfile(Field):
     missing: int
     distinct: int = pydantic.Field(description="Exact for categories; for numbers and dates, estimated past 30,000.")
     infinite: int = pydantic.Field(0, description="How many of the missing cells were infinite or too large.")
+    strays: int = pydantic.Field(0, description="How many of the missing cells held one of `stray_words`.")
     integers: bool = pydantic.Field(False, description="Every cell is a whole number in its plainest spelling.")
 
 

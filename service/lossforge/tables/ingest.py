@@ -33,6 +33,7 @@ from lossforge.tables.words import level_keys
 from lossforge.tables.writers import TableWriter
 
 _MOST_WARNINGS = 100
+_PARSED_BY = ("type", "stray_words", "unit", "minus", "date_order", "zone", "placeholder_dates")
 
 
 def ingest(source: Source, directory: Path, limits: Limits) -> TableProfile:
@@ -124,6 +125,7 @@ class _Pass:
                 missing=missing,
                 distinct=min(distinct.count(), self.rows - missing),
                 infinite=infinite[field.name],
+                strays=surveys[at].seen.strays(field.type).count,
                 integers=surveys[at].seen.integers and field.type == "numeric",
             )
             for (at, field), missing, distinct in zip(fields.items(), self._missing, self._distinct, strict=True)
@@ -208,9 +210,9 @@ def _fields(surveys: list[ColumnSurvey]) -> dict[int, Field]:
 def _parsing(fields: dict[int, Field]) -> list[object]:
     """What the stored values depend on."""
     return [
-        (at, field.type, field.decimal == ",", field.unit, field.date_order)
-        if field.type != "categorical"
-        else (at, field.levels, field.flag, field.missing_words, field.value_words)
+        (at, field.levels, field.flag, field.missing_words, field.value_words)
+        if field.type == "categorical"
+        else (at, field.decimal == ",", field.percent == "fraction", *(getattr(field, name) for name in _PARSED_BY))
         for at, field in fields.items()
     ]
 

@@ -39,10 +39,12 @@ class Batch:
     places: Sequence[int]  # each row's line or row number
     # Where a column mixes text and floats it comes as text, and its floats here too, safe from any decimal comma.
     floats: dict[int, pl.Series] = field(default_factory=dict)
+    percent: dict[int, pl.Series] = field(default_factory=dict)  # true where a worksheet shows 0.12 as 12%
 
 
 class Reader(ABC):
     unit = "row"
+    implied_cells = 0  # how many an upload makes, in a format that need not write each out
     fixed_types = True  # whether a column has the same type in every batch
 
     def __init__(self, request: ReadRequest, detected: Detected) -> None:
@@ -53,6 +55,7 @@ class Reader(ABC):
         self.names: list[str] = []
         self.positions: dict[str, int] = {}
         self.unnamed: set[int] = set()
+        self.zones: dict[int, str] = {}  # of the columns whose type names one
 
     @abstractmethod
     def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:

@@ -3,11 +3,12 @@
 import gzip
 import io
 import os
+import sys
 import tempfile
 import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Literal
 
@@ -16,6 +17,10 @@ from lossforge.schemas.tables import ReadOptions
 from lossforge.settings import Limits
 
 Compression = Literal["gzip", "zstd", "zip"]
+
+# What a cell and a JSON array or object take once read, however short their text.
+CELL_BYTES, CONTAINER_BYTES = 32, 64
+TEXT_COPIES = 4  # how often one long text is held on its way in
 
 ZIP_MAGIC = b"PK\x03\x04"
 _MAGICS: dict[bytes, Compression] = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "zstd", ZIP_MAGIC: "zip"}
@@ -43,6 +48,7 @@ class Payload:
     size: int
     compression: Compression | None
     allowance: int  # what it may yet grow to, in a format that packs its own content
+    proportion: int = sys.maxsize  # what the size sent allows, whatever the route
 
     def start(self, size: int) -> bytes:
         self.file.seek(0)
@@ -55,6 +61,22 @@ class Payload:
                 "uncompressed or in parts, or raise LOSSFORGE_MAX_UNPACKED_BYTES and LOSSFORGE_MAX_EXPANSION."
             )
 
+    def check_expansion(self, size: int) -> None:
+        """`size` is what the rows or values take once read, which can be many times their text."""
+        if size > self.proportion:
+            raise TooLarge(
+                f"The file's rows would take more than {self.proportion:,} bytes, the limit for a file of its size. "
+                "Send it as plain CSV or in parts, or raise LOSSFORGE_MAX_EXPANSION."
+            )
+
+    def check_rows(self, marks: bytes, row_bytes: int) -> None:
+        """Counts the rows of well-packed text by the commonest of `marks`, before any is parsed."""
+        counts = [0] * len(marks)
+        self.file.seek(0)
+        while row_bytes * self.size > self.proportion and (piece := self.file.read(2**20)):
+            counts = [count + piece.count(mark) for count, mark in zip(counts, marks, strict=True)]
+            self.check_expansion(row_bytes * max(counts))
+
 
 @contextmanager
 def unpacked(source: Source, limits: Limits) -> Iterator[Payload]:
@@ -62,7 +84,8 @@ def unpacked(source: Source, limits: Limits) -> Iterator[Payload]:
     with ExitStack() as stack:
         data, size = source.data, source.size
         file = stack.enter_context(data.open("rb")) if isinstance(data, Path) else io.BytesIO(data)
-        payload = Payload(file, size, None, limits.unpacked(size))
+        proportion = limits.model_copy(update={"unpacked_bytes": sys.maxsize}).unpacked(size)
+        payload = Payload(file, size, None, limits.unpacked(size), proportion)
         compression = _compression(payload)
         if compression:
             beside = str(data.parent) if isinstance(data, Path) and os.access(data.parent, os.W_OK) else None
@@ -71,7 +94,7 @@ def unpacked(source: Source, limits: Limits) -> Iterator[Payload]:
                 while piece := stream.read(2**20):
                     payload.check_unpacked(spool.tell() + len(piece))
                     spool.write(piece)
-            payload = Payload(spool, spool.tell(), compression, payload.allowance)
+            payload = replace(payload, file=spool, size=spool.tell(), compression=compression)
             if _compression(payload):
                 raise InvalidInput("The file is compressed twice. Compress it once, or not at all.")
         if not payload.size:

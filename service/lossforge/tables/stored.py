@@ -1,5 +1,6 @@
 """A table that has been ingested."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -31,7 +32,8 @@ class StoredTable:
     def __init__(self, directory: Path, profile: TableProfile, limits: Limits | None = None) -> None:
         self.directory = directory
         self.profile = profile
-        self._limits = limits or Limits()
+        # What was once let in stays readable, by whatever rule it was weighed.
+        self._limits = (limits or Limits()).model_copy(update={"expansion": sys.maxsize, "memory_bytes": sys.maxsize})
         detected = profile.detected
         self._is_libsvm = bool(detected and detected.format == "libsvm")
         # The file must be read again just as it was, though its name is gone and detection may have changed.
@@ -107,7 +109,13 @@ class StoredTable:
             return missing_words(field) == missing_words(column)
         if field.type == "categorical":
             return column.integers and (field.levels == "number" or not column.missing)
-        return field.type == column.type and column.unit in (None, field.unit)
+        if field.type != column.type:
+            return False
+        if field.type == "date":
+            return field.zone in (None, column.zone) and field.placeholder_dates == column.placeholder_dates
+        if self.source.options.format == "xlsx" and (field.unit, field.percent) != (column.unit, column.percent):
+            return False  # it may have percent cells
+        return column.unit in (None, field.unit) and column.minus in (None, field.minus)
 
     def _from_parquet(self, fields: Sequence[Field]) -> Iterator[pl.DataFrame]:
         import pyarrow.parquet as pq

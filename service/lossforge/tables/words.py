@@ -14,8 +14,11 @@ PADDING = " \t\r\n\0\x0b\x0c\xa0\u2002\u2003\u2007\u2009\u200b\u202f\u3000\ufeff
 _SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 PLAIN_MISSING = frozenset({"", "na", "n/a", "nan", "null", "<na>", "\\n"})
 MISSING = PLAIN_MISSING | _SPREADSHEET_ERRORS | {"?"}
-# Among words these can be values: a cover of "None", a rating of "-".
-MISSING_AMONG_NUMBERS = MISSING | {"none", "nil", "nat", "n.a.", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "."}
+# Among words these can be values: a cover of "None", a rating of "-", a tag of "#nv".
+MISSING_AMONG_NUMBERS = MISSING.union(
+    {"none", "nil", "nat", "n.a.", "k.a.", "k. a.", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "."},
+    {"#nv", "#wert!", "#bezug!", "#zahl!", "#n/d", "#n/b", "#valeur!", "#¡valor!", "#valor!", "#valore!", "#waarde!"},
+)
 
 FLAGS = {"false": "0", "true": "1"}
 
@@ -36,6 +39,8 @@ def missing_words(field: Field) -> Collection[str]:
     usual = MISSING if field.type == "categorical" and field.levels != "number" else MISSING_AMONG_NUMBERS
     if field.type == "categorical" and field.value_words:
         usual = usual.difference(field.value_words)
+    if field.type != "categorical" and field.stray_words:
+        usual = usual.union(field.stray_words)
     return usual.union(field.missing_words) if field.missing_words else usual
 
 

@@ -3,12 +3,21 @@ from functools import partial
 import pytest
 
 from lossforge.tables.formats import delimited, text
-from tests.support.tables import store
+from tests.support.tables import as_csv, store
 
 
 @pytest.fixture
 def upload(tmp_path):
     return partial(store, tmp_path)
+
+
+@pytest.fixture
+def column(upload):
+    def upload_one(values, delimiter=",", **options):
+        rows = [["x", "n"], *([value, number] for number, value in enumerate(values))]
+        return upload(as_csv(rows, delimiter=delimiter), **options)
+
+    return upload_one
 
 
 @pytest.fixture

@@ -1,4 +1,3 @@
-import random
 from datetime import datetime
 
 import numpy as np
@@ -8,16 +7,7 @@ import pytest
 
 from lossforge.errors import InvalidInput
 from lossforge.tables import level_key, level_keys
-from tests.support.tables import as_csv, as_parquet, cells
-
-
-@pytest.fixture
-def column(upload):
-    def upload_one(values, delimiter=",", **options):
-        rows = [["x", "n"], *([value, number] for number, value in enumerate(values))]
-        return upload(as_csv(rows, delimiter=delimiter), **options)
-
-    return upload_one
+from tests.support.tables import as_parquet, cells
 
 
 @pytest.mark.parametrize(
@@ -111,20 +101,6 @@ def test_the_last_row_counts_as_much_as_the_first(column, small_blocks, usual, l
 
 def test_a_late_decimal_comma_changes_earlier_rows(column, small_blocks):
     assert cells(column(["1.234"] * 600 + ["0,5"], ";"))["x"] == [1234] * 600 + [0.5]
-
-
-def test_stray_cells_are_named_and_can_be_called_missing(column, small_blocks):
-    chance = random.Random(0)
-    written = [f"{chance.random():.5f}" for _ in range(900)]
-    written[700], written[850] = "about 5", "12 kg"
-    table = column(written)
-    assert cells(table)["x"] == written
-    (warning,) = table.profile.warnings
-    assert "2 stray cells among its numbers: 'about 5' on line 702, '12 kg' on line 852" in warning
-    with pytest.raises(InvalidInput, match="'x', line 702: 'about 5' is not a number"):
-        table.read([table.field("x", "numeric")])
-    mended = column([*written, "-999"], missing="About 5,12 kg,-999").profile.columns[0]
-    assert (mended.type, mended.missing) == ("numeric", 3)
 
 
 def test_infinite_cells_and_empty_columns_are_reported(upload):

@@ -11,7 +11,7 @@ from lossforge.tables.formats.documents import json_reader
 from lossforge.tables.formats.libsvm import LibsvmReader
 from lossforge.tables.formats.text import Text
 from lossforge.tables.reader import Reader, ReadRequest
-from lossforge.tables.source import ZIP_MAGIC, Payload, Source, unpacked
+from lossforge.tables.source import CELL_BYTES, CONTAINER_BYTES, ZIP_MAGIC, Payload, Source, unpacked
 
 _MAGICS: dict[bytes, Format] = {b"PAR1\x15": "parquet", b"ARROW1\0": "arrow", b"\xff" * 4: "arrow", ZIP_MAGIC: "xlsx"}
 _JSON = re.compile(rb'\s*(?://.*\n\s*)*(?:\[\s*)*\{\s*["}]|\s*\[\s*(?:\[|\]\s*$)')
@@ -25,6 +25,7 @@ _KNOWN = "CSV, TSV, JSON, JSON Lines, Parquet, Arrow, xlsx or libsvm"
 def open_reader(source: Source, request: ReadRequest) -> Iterator[Reader]:
     with unpacked(source, request.limits) as payload:
         reader = _reader(payload, f"{source.filename or ''} {source.content_type or ''}".lower(), request)
+        payload.check_expansion(reader.implied_cells)
         reader.detected.compression = payload.compression
         yield reader
 
@@ -49,7 +50,9 @@ def _reader(payload: Payload, hints: str, request: ReadRequest) -> Reader:
         raise InvalidInput(f"The file is not in a format that can be read. Send {_KNOWN}.")
     format = format or _text_format(text.head, hints, request)
     if format == "json":
+        payload.check_rows(b"{[", CONTAINER_BYTES)
         return json_reader(text, request)
+    payload.check_rows(b"\r\n", CELL_BYTES)
     return LibsvmReader(text, request) if format == "libsvm" else DelimitedReader(text, request)
 
 

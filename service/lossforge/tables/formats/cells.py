@@ -41,7 +41,7 @@ def _typed(values: Sequence[Any], kinds: set[type]) -> pl.Series | None:
         return pl.Series(values, dtype=pl.Float64)
     if kinds <= {int, float} and all(-_EXACT <= value <= _EXACT for value in values if type(value) is int):
         return pl.Series(values, dtype=pl.Float64 if float in kinds else pl.Int64, strict=False)
-    if kinds == {date} or kinds == {datetime}:
+    if kinds == {date} or (kinds == {datetime} and not any(value and value.tzinfo for value in values)):
         return pl.Series(values)
     return None
 

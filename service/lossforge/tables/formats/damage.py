@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from lossforge.errors import InvalidInput
 
 # `pyo3_runtime` is where Rust panics come from; they derive from BaseException.
-_LIBRARIES = {"polars", "pyarrow", "python_calamine", "pyo3_runtime", "zipfile", "zlib", "_csv", "struct"}
+_LIBRARIES = {"polars", "pyarrow", "python_calamine", "pyo3_runtime", "xml", "zipfile", "zlib", "_csv", "struct"}
 
 
 @contextmanager

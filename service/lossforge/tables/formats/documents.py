@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -15,7 +15,7 @@ from lossforge.tables.formats.objects import ColumnsReader, RecordsReader
 from lossforge.tables.formats.sheet import SheetReader
 from lossforge.tables.formats.text import Text
 from lossforge.tables.notes import counted
-from lossforge.tables.reader import Reader, ReadRequest, batch_rows
+from lossforge.tables.reader import Reader, ReadRequest
 from lossforge.tables.source import Payload
 from lossforge.tables.words import cell_text, name_key
 
@@ -24,7 +24,8 @@ _ROWS_CLOSE = re.compile(r"\}")
 _NEXT_KEY = re.compile(r",")
 _COLON = re.compile(r":")
 _ARRAYS = re.compile(rb"\s*\[\s*\[")
-_GROUP_BYTES = 2**22
+_MOST_OTHER_KEYS = 10_000
+_GROUP_BYTES, _GROUP_ROWS = 2**22, 2**16
 
 
 def json_reader(text: Text, request: ReadRequest) -> Reader:
@@ -33,7 +34,7 @@ def json_reader(text: Text, request: ReadRequest) -> Reader:
         group, start = [], 0
         for record in _records(values):
             group.append(record)
-            if values.consumed - start > _GROUP_BYTES:
+            if values.consumed - start > _GROUP_BYTES or len(group) == _GROUP_ROWS:
                 yield group
                 group, start = [], values.consumed
         if group:
@@ -65,7 +66,9 @@ def _records(values: JsonValues) -> Iterator[Any]:
             yield values.value()
         return
     yield from values.items()
-    while wrapped and values.skip(_NEXT_KEY):
+    for _ in range(_MOST_OTHER_KEYS if wrapped else 0):
+        if not values.skip(_NEXT_KEY):
+            break
         if values.value() == "rows" or not values.skip(_COLON):
             raise values.invalid("Expecting a key other than 'rows', and ':'")
         values.value()
@@ -107,8 +110,4 @@ def _split_reader(names: list[str], rows: list[Any], request: ReadRequest) -> Re
 
 
 def records_reader(records: Sequence[Any], request: ReadRequest) -> Reader:
-    def groups() -> Iterable[Sequence[Any]]:
-        step = batch_rows(len(records[0]) if records and isinstance(records[0], dict) else 1)
-        return (records[start : start + step] for start in range(0, len(records), step))
-
-    return RecordsReader(groups, request)
+    return RecordsReader(lambda: [records] if records else [], request)

@@ -38,7 +38,7 @@ class GridReader(Reader):
 
     def is_row(self, row: Row, place: int, *, separated: bool) -> bool:
         """Empty rows are skipped, except where one may stand for a record whose every value is missing."""
-        if any(cell.strip(PADDING) for cell in row):
+        if "".join(row).strip(PADDING):
             return True
         if not self.request.scoring or not (len(self.names) == 1 or (separated and len(row) == len(self.names))):
             return False

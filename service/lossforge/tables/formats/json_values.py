@@ -12,6 +12,7 @@ from lossforge.tables.formats.cells import too_deep
 from lossforge.tables.formats.text import Text
 from lossforge.tables.notes import shown
 from lossforge.tables.reader import repeated_header
+from lossforge.tables.source import CELL_BYTES, CONTAINER_BYTES, TEXT_COPIES
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 
@@ -32,6 +33,7 @@ class JsonValues:
     def __init__(self, text: Text, limits: Limits) -> None:
         self._blocks = text.blocks(2**20, lines=False)
         self._limits = limits
+        self._most = min(limits.memory_bytes, text.payload.proportion)
         self._buffer = ""
         self._at = 0
         self._lines = 1
@@ -88,18 +90,25 @@ class JsonValues:
         return InvalidInput(f"The JSON is not valid on line {line}, near {near}: {reason}. Mend it or export it again.")
 
     def _fill(self) -> bool:
-        """At least doubles what is unread, so that one long value is decoded only a few times."""
+        """Doubles what is unread. A value far longer than a record is the whole table, and is weighed first."""
         pieces = [self._buffer[self._at :]]
-        if len(pieces[0]) > self._limits.memory_bytes // 4:
-            raise TooLarge(
-                f"One JSON value is longer than the limit of {self._limits.memory_bytes // 4:,} bytes. "
-                "Send an array of records or JSON Lines, or raise LOSSFORGE_MAX_MEMORY_BYTES."
-            )
-        added = 0
-        while added <= len(pieces[0]) and (block := next(self._blocks, None)) is not None:
+        size = _decoded_size(pieces[0])
+        added, to_the_end = 0, size > self._most // 16
+        while (to_the_end or added <= len(pieces[0])) and (block := next(self._blocks, None)) is not None:
             pieces.append(block.decode())
             added += len(block)
+            if to_the_end and (size := size + _decoded_size(pieces[-1])) > self._most:
+                raise TooLarge(
+                    f"One JSON value would take more than {self._most:,} bytes of memory. Send an array of records or "
+                    "JSON Lines, or raise LOSSFORGE_MAX_MEMORY_BYTES and LOSSFORGE_MAX_EXPANSION."
+                )
         if added:
             self._lines += self._buffer.count("\n", 0, self._at)
             self._buffer, self._at = "".join(pieces), 0
         return bool(added)
+
+
+def _decoded_size(text: str) -> int:
+    """About what `text` takes as Python objects."""
+    values, containers = text.count(",") + text.count(":"), text.count("[") + text.count("{")
+    return max(CELL_BYTES * values + CONTAINER_BYTES * containers, TEXT_COPIES * len(text))

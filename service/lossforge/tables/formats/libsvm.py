@@ -47,6 +47,7 @@ class LibsvmReader(Reader):
         self.index_range = LibsvmIndexRange(first_index=first, last_index=last)
         width = last - first + 1
         self.sparse = width >= self.limits.columns or (width > _DENSE_WIDTH and entries < _DENSE_SHARE * rows * width)
+        self.implied_cells = 0 if self.sparse else rows * width
         return [] if self.sparse else [f"f{index}" for index in range(first, last + 1)]
 
     def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:

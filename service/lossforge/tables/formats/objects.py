@@ -23,19 +23,23 @@ class RecordsReader(Reader):
         self._groups = groups
         names: dict[str, str] = {}
         sought = request.keys.union(map(name_key, request.keep_if_present))
-        for _, spellings, _ in self._spelled():
+        for _, spellings, places in self._spelled():
             for key, spelled in spellings.items():
                 names.setdefault(key, spelled[0])
             self.check_width(len(names))
+            self.implied_cells = 0 if request.fields else len(names) * places.stop
             if request.keys and sought <= names.keys():
                 break
         self._keys = list(names)
         self.name_columns(list(names.values()))
 
     def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:
-        for records, spellings, places in self._spelled():
-            columns = ((at, _column(records, spellings.get(self._keys[at], [""]))) for at in wanted)
-            yield self.checked(batch_of(columns, places, self.limits.json_depth))
+        step = batch_rows(len(wanted))
+        for group, spellings, places in self._spelled():
+            for start in range(0, len(group), step):
+                records = group[start : start + step]
+                columns = ((at, _column(records, spellings.get(self._keys[at], [""]))) for at in wanted)
+                yield self.checked(batch_of(columns, places[start : start + step], self.limits.json_depth))
 
     def _spelled(self) -> Iterator[tuple[Sequence[Record], dict[str, list[str]], range]]:
         done = 0

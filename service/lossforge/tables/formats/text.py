@@ -25,10 +25,10 @@ _HEAD_BYTES = 2**16
 
 class Text:
     def __init__(self, payload: Payload, request: ReadRequest) -> None:
+        self.payload = payload
         self._file = payload.file
         self._limits = request.limits
         self._given = request.options.encoding
-        self._size = payload.size
         self.encoding = _known(self._given or "ascii")
         start = payload.start(_HEAD_BYTES)
         if not self._given and 0 in start[:256]:  # NULs are ASCII too, so this cannot wait for a block that is not
@@ -46,7 +46,7 @@ class Text:
 
     def first_lines(self, count: int) -> bytes:
         """Whole lines: about `count` at least, however wide they are."""
-        if self._size < _HEAD_BYTES // 2:
+        if self.payload.size < _HEAD_BYTES // 2:
             return self.head
         return next(self.blocks(min(_HEAD_BYTES * max(count // (self.head.count(b"\n") + 1), 1), 2**22)))
 

@@ -1,11 +1,13 @@
 """xlsx workbooks."""
 
-import re
-from collections.abc import Iterator
+import zipfile
+from collections.abc import Iterator, Sequence
 from datetime import timedelta
+from functools import partial
 from itertools import islice
-from typing import IO, Any
+from typing import Any
 
+import polars as pl
 from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from lossforge.errors import InvalidInput, TooLarge, suggest
@@ -13,20 +15,17 @@ from lossforge.schemas.tables import Detected
 from lossforge.settings import Limits
 from lossforge.tables.formats.sheet import SheetReader, as_texts
 from lossforge.tables.formats.table_bounds import SAMPLE_ROWS, best_header
+from lossforge.tables.formats.xlsx_parts import SheetCells, WorkbookParts
 from lossforge.tables.notes import listed, shown
-from lossforge.tables.reader import Reader, ReadRequest
-from lossforge.tables.source import Payload, open_archive, open_member
+from lossforge.tables.reader import Batch, Reader, ReadRequest
+from lossforge.tables.source import CELL_BYTES, TEXT_COPIES, Payload, open_archive, open_member
 from lossforge.tables.words import name_key
-
-# A cell that is only formatted closes itself, and takes no room.
-_CELL = re.compile(rb"""\sr=["']([A-Za-z]{1,7})([0-9]{1,10})["'][^<>]{0,200}(?<!/)>""")
-_SHARED_START = re.compile(rb"<si\b")
-_SHARED_USE = re.compile(rb't="s"[^<>]{0,200}>\s*<v>([0-9]{1,10})<')
-_CELL_BYTES = 32
 
 
 def workbook_reader(payload: Payload, request: ReadRequest) -> Reader:
-    _check_size(payload, request.limits)
+    archive = open_archive(payload)
+    _check_packing(archive, payload, request.limits)
+    parts = WorkbookParts(archive)
     payload.file.seek(0)
     workbook = CalamineWorkbook.from_filelike(payload.file)
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
@@ -36,14 +35,34 @@ def workbook_reader(payload: Payload, request: ReadRequest) -> Reader:
         if not names:
             known = suggest(asked, [sheet.name for sheet in sheets])
             raise InvalidInput(f"The workbook has no sheet {shown(asked)}. {known}", "sheet")
-    loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names)
+    cells = {}
+    for name in names:
+        cells[name] = SheetCells(parts, name)
+        _check_memory(cells[name].memory, payload, request.limits)
+        payload.check_expansion(sum(sheet.memory for sheet in cells.values()))
+    loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in cells)
     sheet = max((sheet for sheet in loaded if sheet.start), key=lambda sheet: _merit(sheet, request), default=None)
     if sheet is None:
         raise InvalidInput("The workbook's sheets are empty. Send a table with at least one row.")
-    reader = SheetReader(lambda: _rows(sheet), request, Detected(format="xlsx", sheet=sheet.name))
+    reader = WorksheetReader(sheet, cells[sheet.name], request)
     if len(names) > 1:
         reader.warn(f"Read the sheet {shown(sheet.name)}, out of {listed(names)}. For another, set `sheet`.")
     return reader
+
+
+class WorksheetReader(SheetReader):
+    def __init__(self, sheet: CalamineSheet, cells: SheetCells, request: ReadRequest) -> None:
+        super().__init__(partial(_rows, sheet), request, Detected(format="xlsx", sheet=sheet.name))
+        first = sheet.start[1] + 1 if sheet.start else 1
+        self._percent_rows = {column - first: pl.Series(rows) for column, rows in cells.percent_rows.items()}
+
+    def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:
+        for batch in super().batches(wanted, numeric):
+            for at in self._percent_rows.keys() & wanted:
+                shown_so = pl.Series(batch.places).is_in(self._percent_rows[at].implode())
+                if (cells := shown_so & batch.columns[at].is_not_null()).any():
+                    batch.percent[at] = cells
+            yield batch
 
 
 def _merit(sheet: CalamineSheet, request: ReadRequest) -> tuple[int, int]:
@@ -66,45 +85,22 @@ def _plain(cell: Any) -> Any:
     return cell.total_seconds() if isinstance(cell, timedelta) else cell
 
 
-def _check_size(payload: Payload, limits: Limits) -> None:
-    """A sheet is loaded as a full rectangle with each shared text copied, so a small file could take all memory."""
-    most = min(limits.memory_bytes, payload.allowance)
-    with open_archive(payload) as archive:
-        members = archive.infolist()
-        size = sum(member.file_size for member in members)
-        payload.check_unpacked(size)
-        extent = _Extent()
-        # The shared texts come first, since cells refer to them.
-        for member in sorted(members, key=lambda member: "sharedstrings" not in member.filename.lower()):
-            if size <= most:
-                with open_member(archive, member) as xml:
-                    size = max(size, extent.measure(xml))
-    if size > most:
+def _check_packing(archive: zipfile.ZipFile, payload: Payload, limits: Limits) -> None:
+    size = sum(member.file_size for member in archive.infolist())
+    payload.check_unpacked(size)
+    _check_memory(size, payload, limits)
+    payload.check_expansion(TEXT_COPIES * size)
+    tags = 0
+    for member in archive.infolist():
+        with open_member(archive, member) as xml:
+            while piece := xml.read(2**22):
+                tags += piece.count(b"<")
+                payload.check_expansion(CELL_BYTES * tags)
+
+
+def _check_memory(size: int, payload: Payload, limits: Limits) -> None:
+    if size > (most := min(limits.memory_bytes, payload.allowance)):
         raise TooLarge(
             f"The workbook would take {size:,} bytes of memory, past the limit of {most:,}. Clear any cells far "
             "from the table, save it as CSV, or raise LOSSFORGE_MAX_MEMORY_BYTES."
         )
-
-
-class _Extent:
-    def __init__(self) -> None:
-        self._shared: list[int] = []
-
-    def measure(self, xml: IO[bytes]) -> int:
-        """The bytes that one part of the archive takes once loaded."""
-        height, width, copies, rest = 0, 0, 0, b""
-        while piece := rest + (fresh := xml.read(2**22)):
-            rest = b""
-            if fresh and (end := max(piece.rfind(b"<si>"), piece.rfind(b"<row "), 0)):
-                piece, rest = piece[:end], piece[end:]
-            self._shared += map(len, _SHARED_START.split(piece)[1:])
-            copies += sum(self._shared[at] for at in map(int, _SHARED_USE.findall(piece)) if at < len(self._shared))
-            if cells := _CELL.findall(piece):
-                letters, numbers = zip(*cells, strict=True)
-                height = max(height, *map(int, set(numbers)))
-                width = max(width, *map(_column_number, set(letters)))
-        return height * width * _CELL_BYTES + copies
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters.upper())))

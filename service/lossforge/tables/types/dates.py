@@ -1,6 +1,7 @@
 """Dates and times as people write them."""
 
 import re
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
@@ -40,6 +41,14 @@ _UNAMBIGUOUS = [
 ]
 _EITHER_ORDER = re.compile(r"(\d\d?)/(\d\d?)/(\d{4}|\d\d)|(\d\d?)-(\d\d?)-(\d{4})")
 _DIGITS = re.compile(r"\d{1,16}(?:\.\d+)?")
+# What databases and spreadsheets write for no date: day 0 or month 0, all nines, a blank mask, infinity.
+_NO_DATE = (
+    r"(?i)^(?:(?:0+|0+[-/.]0+[-/.]0+|1900[-/.]01[-/.]00|00?[-/.](?:0?1|jan)[-/.](?:19)?00|0?1/00?/(?:19)?00"
+    r"|9999-99-99|99[/.]99[/.]9999)(?:[t ][0:.]+ ?(?:z|utc|[+-][0:]+)?)?|[_ ]*[/.-][_ ]+[/.-][_ ]*|-?infinity)$"
+)
+# The first days of .NET and Go, Windows, SQL Server, Access, Excel and Unix, which stand in for no date.
+EPOCHS = ("0001-01-01", "1601-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01")
+_UTC = r"(?i)^(?:etc/)?(?:z|utc|gmt|zulu|[+-]00:?00)$"
 
 _Pair = tuple[int | None, int | None]
 
@@ -79,6 +88,32 @@ def read_dates(text: pl.Series, *, compact: bool = False, counts: bool = False) 
 
     dmy = spread(0)
     return DateReadings(dmy, dmy if all(first == second for first, second in pairs) else spread(1))
+
+
+def is_no_date(text: pl.Series) -> pl.Series:
+    return text.str.contains(_NO_DATE).fill_null(False)
+
+
+def is_on(times: pl.Series, days: Iterable[str]) -> pl.Series:
+    """Which are at the very start of one of the days."""
+    return times.is_in(pl.Series(list(map(datetime.fromisoformat, days)), dtype=DATETIME).implode()).fill_null(False)
+
+
+class Zones(NamedTuple):
+    """Which times have no zone, and which have one other than UTC."""
+
+    none: pl.Series
+    offset: pl.Series
+
+
+def zones_of_text(text: pl.Series) -> Zones:
+    zoned = text.str.contains(r"(?i):.*(?:z|utc|gmt|[+-][0-9:]+)$")
+    return Zones(~zoned, text.str.contains(r":.*[+-][0:]*[1-9][0-9:]*$") if zoned.any() else zoned)
+
+
+def zones_of_times(times: pl.Series, zone: str | None) -> Zones:
+    present = times.is_not_null()
+    return Zones(present & (not zone), present & bool(zone and not re.match(_UTC, zone)))
 
 
 def is_date(cell: str) -> bool:

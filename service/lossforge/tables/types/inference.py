@@ -1,32 +1,53 @@
 """What has been seen of a column's cells, and the type that follows from it."""
 
 import re
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from lossforge.schemas.tables import ColumnType, DateOrder, DecimalMark, Field
-from lossforge.tables.notes import counted, shown
+from lossforge.tables.notes import counted, listed, shown
 from lossforge.tables.reader import Reader
+from lossforge.tables.types.dates import EPOCHS
 from lossforge.tables.types.numerals import DecimalMarks
 from lossforge.tables.types.parsing import AMBIGUOUS_NUMBER, given_words, refusal
 from lossforge.tables.words import FLAGS, MISSING
 
 FEW = 500  # distinct values; with more, and fractions, a column is a measurement whatever its zeros
 NAMED = 5
+FEW_WORDS = 5
+_MANY_VALUES = 20  # with fewer, numbers beside words are codes
+MOST_STRAY_TEXT = 10_000  # characters, since the model keeps the words
 
+_PLURALS: dict[ColumnType, str] = {"numeric": "numbers", "date": "dates"}
 _REGIONS = {"emea", "apac", "latam", "amer", "asia", "anz", "mea", "row", "europe"}
 _ANSWERS = {"no", "si", "sí", "ja", "ok", "ko"}
 _DATE_NAME = re.compile("date|datum|fecha|_at$|_on$|^day$", re.IGNORECASE)
+_BELOW_TWO = {"0", "1", "0.", "1.", "0,", "1,"}
+_CODE = re.compile(r"[0-9]+[-/]?[a-z]+[0-9]*|[a-z]+[-/]?[0-9]+[a-z]*")
 
 
 @dataclass
-class Misfits:
-    """Cells that are not of a type, and where the first few are."""
+class Strays:
+    """Cells that are not of a type."""
 
     count: int = 0
-    first: list[str] = field(default_factory=list)
+    words: set[str] | None = field(default_factory=set)  # in lower case; None once some have gone unrecorded
+    first: list[str] = field(default_factory=list)  # the first few words, each with its place
+
+    def add(self, count: int, words: Iterable[str] | None = None) -> None:
+        self.count += count
+        known = None if words is None or self.words is None else self.words.union(words)
+        self.words = known if known is None or sum(map(len, known)) <= MOST_STRAY_TEXT else None
 
     def many(self, present: int) -> bool:
-        return self.count > 1000 and 5 * self.count > present
+        """So many that later rows need not be looked at."""
+        return self.count > 1000 and 5 * self.count > present and (self.words is None or len(self.words) > FEW_WORDS)
+
+    def __str__(self) -> str:
+        more = self.words is None or len(self.words) > len(self.first)
+        return ", ".join(self.first) + ", …" * more if self.first else listed(sorted(self.words or ()))
 
 
 @dataclass
@@ -40,14 +61,17 @@ class TypeInference:
     leading_zeros: bool = False
     long_digits: bool = False
     point_zero: bool = False  # a whole number written like 7.0
+    percent_cells: bool = False
     words: set[str] = field(default_factory=set)  # that could mean missing
     spellings: set[str] = field(default_factory=set)  # stops growing past FEW
-    units: set[str] = field(default_factory=set)
-    orders: set[DateOrder] = field(default_factory=set)
+    units: dict[str, Strays] = field(default_factory=dict)  # the cells that have each
+    sides: Counter[str] = field(default_factory=Counter)  # CR and DR
     marks: DecimalMarks = field(default_factory=DecimalMarks)
-    not_numbers: Misfits = field(default_factory=Misfits)
-    not_dates: Misfits = field(default_factory=Misfits)
-    with_units: Misfits = field(default_factory=Misfits)
+    not_numbers: Strays = field(default_factory=Strays)
+    not_dates: Strays = field(default_factory=Strays)
+    orders: set[DateOrder] = field(default_factory=set)
+    zones: set[str] = field(default_factory=set)  # of "none", "utc" and "offset"
+    first_year: int | None = None  # but for EPOCHS
     doubtful_number: tuple[str, str] | None = None  # its place and text
     doubtful_date: str | None = None
 
@@ -58,14 +82,16 @@ class TypeInference:
 
     def decide(self, order_of_file: DateOrder | None) -> Field:
         order = self._date_order(order_of_file)
-        holds_numbers = self._holds_numbers()
+        not_numbers = self._number_strays()
         kind: ColumnType = "categorical"
-        if holds_numbers and not self._is_code():
+        if self._are_few(not_numbers) and not self._is_code(not_numbers):
             kind = "numeric"
-        elif self.present and not self.not_dates.count and (order or not self.doubtful_date):
+        elif self.not_numbers.count and self._are_few(self.not_dates) and (order or not self.doubtful_date):
             kind = "date"
         given = given_words(self.reader)
         decided = Field(name=self.name, type=kind, date_order=order, missing_words=given)
+        if kind != "categorical":
+            decided.stray_words = sorted(self.strays(kind).words or ())
         few = {spelling.lower() for spelling in self.spellings} if len(self.spellings) < 10 else set()
         mark = self._decimal()
         if self.marks.commas or (mark == "," and (self.marks.doubtful or self.marks.proven)):
@@ -73,59 +99,109 @@ class TypeInference:
         if kind == "numeric":
             decided.levels = "number"
             decided.whole = not self.fractions
-            decided.unit = min(self.units, default=None)
+            decided.unit, decided.percent, decided.minus = self._unit(), self._percent(), self._minus()
             decided.flag = bool(few) and few <= {"0", "1", "0.0", "1.0"}
-        elif kind == "categorical":
+        elif kind == "date":
+            decided.zone = self._zone()
+            decided.placeholder_dates = [day for day in EPOCHS if int(day[:4]) + 1 < (self.first_year or 0)]
+        else:
             decided.levels = "text" if self.point_zero else "whole"
             decided.flag = bool(few) and few <= FLAGS.keys()
-            if holds_numbers or decided.flag:
+            if not not_numbers.count or decided.flag:
                 decided.missing_words = sorted({*given, *map(str.lower, self.words)} - MISSING)
             elif self.words:
                 decided.value_words = sorted(self._value_words().difference(given))
         return decided
 
+    def strays(self, kind: ColumnType) -> Strays:
+        return self._number_strays() if kind == "numeric" else self.not_dates if kind == "date" else Strays()
+
     def conclude(self, decided: Field) -> list[str]:
         """Warnings, once every row has been seen. Raises if the numbers can be read in two ways."""
-        column = f"Column {shown(self.name)}"
         if decided.type == "numeric" and self.doubtful_number and not self._decimal():
             raise refusal(self.name, *self.doubtful_number, AMBIGUOUS_NUMBER)
+        remarks = self._why_categorical() if decided.type == "categorical" else self._remarks(decided)
+        return [f"Column {shown(self.name)}{remark}" for remark in remarks]
+
+    def _remarks(self, decided: Field) -> Iterator[str]:
+        if (strays := self.strays(decided.type)).count:
+            yield (
+                f": {counted(strays.count, 'stray cell')} among its {_PLURALS[decided.type]} counted as missing: "
+                f"{strays}. To keep them as values, list the column in `columns.categorical` when you train."
+            )
         if decided.unit:
-            return [f"{column}: read as numbers, without their unit {shown(decided.unit)}."]
-        if decided.type == "numeric" and self._may_be_serial_dates():
-            return [f"{column} may hold a spreadsheet's serial dates. If so, list it in `columns.date` when you train."]
-        if decided.type != "categorical":
-            return []
-        if self.doubtful_date and not self.not_dates.count:
-            return [
-                f"{column} is categorical because dates like {shown(self.doubtful_date)} may have the day or the "
+            yield f": read as numbers, without their unit {shown(decided.unit)}."
+        if decided.minus:
+            yield f": amounts marked {decided.minus} were read as negative."
+        if decided.type == "numeric" and not decided.unit and self._may_be_serial_dates():
+            yield " may hold a spreadsheet's serial dates. If so, list it in `columns.date` when you train."
+        if decided.type == "date" and {"none", "offset"} <= self.zones:
+            yield " has times with and without a time zone. Those without were read as UTC; if wrong, add their zone."
+
+    def _why_categorical(self) -> Iterator[str]:
+        if self.doubtful_date and self._are_few(self.not_dates):
+            yield (
+                f" is categorical because dates like {shown(self.doubtful_date)} may have the day or the "
                 "month first. To use them as dates, upload again with `date_order` set to `dmy` or `mdy`."
-            ]
-        not_numbers = self.not_numbers
-        if not self._mostly_with_units():
-            first = not_numbers.first + self.with_units.first
-            not_numbers = Misfits(not_numbers.count + self.with_units.count, first[:NAMED])
-        for misfits, what in ((not_numbers, "numbers"), (self.not_dates, "dates")):
-            if misfits.first and misfits.count <= max(0.1 * self.present, min(3, 0.34 * self.present)):
-                return [
-                    f"{column} is categorical because of {counted(misfits.count, 'stray cell')} among its {what}: "
-                    f"{', '.join(misfits.first)}{', …' * (misfits.count > NAMED)}. If it should hold {what}, "
-                    "correct those cells, or upload again with those words in `missing`."
-                ]
-        return []
+            )
+            return
+        for kind, what in _PLURALS.items():
+            strays = self.strays(kind)
+            if strays.first and strays.count <= max(0.1 * self.present, min(3, 0.34 * self.present)):
+                yield (
+                    f" is categorical because of {counted(strays.count, 'stray cell')} among its {what}: {strays}. "
+                    f"If it should hold {what}, correct those cells, or upload again with those words in `missing`."
+                )
+                return
+
+    def _are_few(self, strays: Strays) -> bool:
+        """Whether the strays may count as missing. The more words there are, the more is lost by merging them."""
+        if not strays.count:
+            return True
+        if strays.words is None or sum(text.lower() not in strays.words for text in self.spellings) < _MANY_VALUES:
+            return False
+        share = 1 if len(strays.words) == 1 else 0.5 if len(strays.words) <= FEW_WORDS else 0.05
+        return strays.count <= share * self.present
 
     def _is_measurement(self) -> bool:
         return self.fractions and len(self.spellings) > FEW
 
-    def _is_code(self) -> bool:
-        return (self.leading_zeros and not self._is_measurement()) or (self.long_digits and not self.fractions)
+    def _is_code(self, strays: Strays) -> bool:
+        # Among whole numbers 7B is one more code, unless they are so many that it must be a slip.
+        slips = len(self.spellings) > FEW and 100 * strays.count <= self.present
+        lettered = not slips and any(map(_CODE.fullmatch, strays.words or ()))
+        padded = self.leading_zeros and not self._is_measurement()
+        return padded or ((self.long_digits or lettered) and not self.fractions)
 
-    def _mostly_with_units(self) -> bool:
-        return 2 * self.with_units.count > self.present
+    def _unit(self) -> str | None:
+        """A unit counts if most cells have it. Otherwise "12 kg" is a stray cell, and "3 East" a name."""
+        usual = (unit for unit, cells in self.units.items() if 2 * cells.count > self.present)
+        return None if self.percent_cells else next(usual, None)
 
-    def _holds_numbers(self) -> bool:
-        """A unit counts if most cells have the same one. Otherwise "12 kg" is a stray cell, and "3 East" a name."""
-        one_unit = len({unit.lower() for unit in self.units}) == 1 and self._mostly_with_units()
-        return not self.not_numbers.count and (one_unit or not self.units)
+    def _number_strays(self) -> Strays:
+        strays, own = replace(self.not_numbers), "%" if self.percent_cells else self._unit()
+        for unit, cells in self.units.items():
+            if unit != own:
+                strays.add(cells.count, cells.words)
+                strays.first = (strays.first + cells.first)[:NAMED]
+        return strays
+
+    def _percent(self) -> Literal["fraction", "refused"] | None:
+        if self.percent_cells:
+            return "fraction"
+        below_two = sum(text.lstrip("-")[:2] in _BELOW_TWO or "e-" in text for text in self.spellings)
+        return "refused" if self._unit() != "%" and 2 * below_two < len(self.spellings) else None
+
+    def _minus(self) -> Literal["CR", "DR"] | None:
+        """Debits, as a bank statement has it; but a ledger that marks only its credits means those."""
+        if not self.sides:
+            return None
+        return "CR" if "DR" not in self.sides and self.sides["CR"] < self.present else "DR"
+
+    def _zone(self) -> Literal["none", "offset"] | None:
+        if self.zones == {"none"}:
+            return "none"
+        return "offset" if self.zones - {"utc"} == {"offset"} else None
 
     def _decimal(self) -> DecimalMark | None:
         return self.reader.request.options.decimal or self.marks.settle(self.reader.detected)

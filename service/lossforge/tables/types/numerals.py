@@ -18,19 +18,29 @@ _WITH_POINT = (
 _WITH_COMMA = (
     rf"[+-]?(?:[0-9]+(?:,[0-9]+)?{_EXPONENT}|[1-9][0-9]{{0,2}}(?:(?:\.[0-9]{{3}})+|(?:[' ][0-9]{{3}})+)(?:,[0-9]+)?)"
 )
-_CURRENCY = "[$€£¥₹₩₽]"
+_CURRENCY = r"(?:[$€£¥₹₩₽]|R\$|USD|EUR|GBP|CHF)"
 # A letter joined to digits is more often a code (7B) than a unit, so only well-known units may touch the number.
-_UNIT = rf" ?(?:%|{_CURRENCY}|°[CF]?|kg|mg|km|cm|mm|ml|ms|lbs?|kWh)| \p{{L}}[\p{{L}}/²³]{{0,11}}"
-_PARTS = rf"^([+-]?)({_CURRENCY}?) ?([+-]?[0-9.,' ]*[0-9]\.?{_EXPONENT})((?:{_UNIT})?)$"
+_UNIT = rf" *(?:%|{_CURRENCY}|°[CF]?|kg|mg|km|cm|mm|ml|ms|lbs?|kWh)| \p{{L}}[\p{{L}}/²³]{{0,11}}"
+_PARTS = rf"^([+-]?) *({_CURRENCY}?) *([+-]?) *([0-9.,' ]*[0-9]\.?{_EXPONENT})((?:{_UNIT})?)$"
+_AFTER = rf"((?: *(?:%|{_CURRENCY}))?)"
+# How ledgers write amounts. Each pattern gives way to its text here, followed by its groups.
+_LEDGER_FORMS = {
+    rf"^(.*[0-9])[.,]--?{_AFTER}$": "",  # 12,- is a round sum
+    rf"^(.*[.,][0-9][0-9])\+{_AFTER}$": "",
+    rf"^({_CURRENCY}?) *[(<] *-?(.*)[)>]{_AFTER}$": "-",
+    rf"^(.*[0-9](?: *(?:%|{_CURRENCY}))?) ?-{_AFTER}$": "-",
+}
+_LEDGER_ZERO = rf"^({_CURRENCY}) *-$|^- *({_CURRENCY})$"  # Excel's Accounting format
+_BEFORE_SIDE = rf"(?i)^(.*[0-9](?: ?{_CURRENCY})?) *"
 _PLAIN_SIGNS = {
-    **{chr(0xFEE0 + ord(sign)): sign for sign in "0123456789.,+-%"},
+    **{chr(0xFEE0 + ord(sign)): sign for sign in "0123456789.,+-%()"},
     **dict.fromkeys("\xa0\u2009\u202f", " "),
-    "\N{MINUS SIGN}": "-",
+    **dict.fromkeys("\N{MINUS SIGN}\N{HYPHEN}\N{NON-BREAKING HYPHEN}\N{FIGURE DASH}\N{EN DASH}\N{EM DASH}", "-"),
     "\N{RIGHT SINGLE QUOTATION MARK}": "'",
 }
 _TRANSLATION = str.maketrans(_PLAIN_SIGNS)
 _POINT, _COMMA = re.compile(_WITH_POINT), re.compile(_WITH_COMMA)
-_DECORATION = re.compile(rf"^{_CURRENCY} ?|(?: ?(?:%|{_CURRENCY})| [a-zA-Z]{{1,3}})$")
+_DECORATION = re.compile(rf"^(?:[-(< ]|{_CURRENCY})+|(?:[-)> %]|{_CURRENCY}|[CD][Rr]| [a-zA-Z]{{1,3}}$){{1,9}}$")
 
 
 class NumberReadings(NamedTuple):
@@ -51,11 +61,15 @@ class NumberReadings(NamedTuple):
 def read_numbers(text: pl.Series) -> NumberReadings:
     """`text` is trimmed."""
     frame = pl.DataFrame({"cell": text}).with_columns(digits="cell", unit=pl.lit(None, pl.String))
-    if text.str.contains(r"[^0-9.,eE+-]").any():
-        plain = pl.col("cell").str.replace_many(_PLAIN_SIGNS).str.replace(r"^\((.*)\)$", "-${1}")
-        sign, currency, body, unit = (pl.col("parts").struct.field(group) for group in "1234")
+    if text.str.contains(r"[^0-9.,eE+-]|[+-]$").any():
+        plain = text.str.replace_many(_PLAIN_SIGNS)
+        if plain.str.contains(r"[)>]|.[+-]|^-[^0-9]*$").any():
+            plain = plain.str.replace(_LEDGER_ZERO, "${1}0${2}")
+            for form, start in _LEDGER_FORMS.items():
+                plain = plain.str.replace(form, start + "${1}${2}${3}")
+        sign, currency, inner_sign, body, unit = (pl.col("parts").struct.field(group) for group in "12345")
         frame = frame.with_columns(parts=plain.str.extract_groups(_PARTS)).with_columns(
-            digits=sign + body, unit=(currency + unit).str.strip_chars().replace("", None)
+            digits=sign + inner_sign + body, unit=(currency + unit).str.strip_chars().replace("", None)
         )
     digits = pl.col("digits")
     special = pl.col("cell").cast(pl.Float64, strict=False)
@@ -69,6 +83,16 @@ def read_numbers(text: pl.Series) -> NumberReadings:
     point = value(_WITH_POINT, digits.str.replace_all("[,' ]", ""))
     comma = value(_WITH_COMMA, digits.str.replace_all("[.' ]", "").str.replace(",", ".", literal=True))
     return NumberReadings(*frame.select(point.alias("point"), comma.alias("comma"), "unit"))
+
+
+def on_side(text: pl.Series, side: str) -> pl.Series:
+    """Which cells end in `side`, which is CR or DR."""
+    return text.str.contains(rf"{_BEFORE_SIDE}{side}\.?$")
+
+
+def signed(text: pl.Series, minus: str) -> pl.Series:
+    """With a minus in place of the side `minus`, and without the other side."""
+    return text.str.replace(rf"{_BEFORE_SIDE}{minus}\.?$", "-${1}").str.replace(rf"{_BEFORE_SIDE}[CD]R\.?$", "${1}")
 
 
 @dataclass
@@ -119,7 +143,10 @@ def points_are_decimal(file: Detected, trained: Field | None) -> bool:
 
 
 def _bare(cell: str) -> str:
-    return _DECORATION.sub("", cell.strip(PADDING).translate(_TRANSLATION))
+    cell = cell.strip(PADDING)[:1000].translate(_TRANSLATION)
+    if cell[:1].isdigit() and cell[-1].isdigit():
+        return cell
+    return _DECORATION.sub("", cell) or ("0" if re.match(_LEDGER_ZERO, cell) else "")
 
 
 def is_number(cell: str) -> bool:

@@ -9,15 +9,27 @@ from lossforge.errors import InvalidInput
 from lossforge.schemas.tables import DateOrder, DecimalMark, Field
 from lossforge.tables.notes import Notes, shown
 from lossforge.tables.reader import Batch, Reader
-from lossforge.tables.types.dates import DATETIME, DateReadings, read_dates
+from lossforge.tables.types.dates import (
+    DATETIME,
+    DateReadings,
+    Zones,
+    is_no_date,
+    is_on,
+    read_dates,
+    zones_of_text,
+    zones_of_times,
+)
 from lossforge.tables.types.dtypes import as_text, simplified, within_calendar
-from lossforge.tables.types.numerals import DecimalMarks, NumberReadings, points_are_decimal, read_numbers
+from lossforge.tables.types.numerals import DecimalMarks, NumberReadings, points_are_decimal, read_numbers, signed
 from lossforge.tables.words import FLAGS, PLAIN_MISSING, missing_numbers, missing_words, name_key, trimmed
 
 DTYPES: Mapping[str, pl.DataType] = {"numeric": pl.Float64(), "categorical": pl.String(), "date": DATETIME}
 FLOAT32_MAX = 3.4028234663852886e38
 
 AMBIGUOUS_NUMBER = "has a mark that may be decimal or separate thousands. Set `decimal` to `.` or `,`"
+_AMBIGUOUS_PERCENT = (
+    "is a percentage, but training had bare numbers, where 12% may have been 12 or 0.12. Write it as training did"
+)
 _ORDERS = {"dmy": "day", "mdy": "month"}
 
 
@@ -32,6 +44,10 @@ def given_words(reader: Reader) -> list[str]:
 
 def _has_points(text: pl.Series) -> bool:
     return bool(text.str.contains(".", literal=True).any())
+
+
+def _scaled(values: pl.Series, chosen: pl.Series, factor: float) -> pl.Series:
+    return (values * factor).round_sig_figs(15).zip_with(chosen, values)  # or 0.07 would be 7.000000000000001
 
 
 class ColumnParser:
@@ -51,6 +67,7 @@ class ColumnParser:
             self._order = self._order or surveyed.date_order
         self._order_given = bool(options.date_order)
         self._sentinels = missing_numbers(field)
+        self._unremarked = {*PLAIN_MISSING, *field.missing_words, *(surveyed.stray_words if surveyed else ())}
         self._marks = DecimalMarks()
         self._assumed: DecimalMark | None = None
         self._orders: set[DateOrder] = {self._order} if self._order else set()
@@ -80,9 +97,9 @@ class ColumnParser:
             if (floats := batch.floats.get(self.position)) is not None:
                 others = self._numbers(column.set(floats.is_not_null(), None), batch)
                 column = floats.zip_with(floats.is_not_null(), others)
-            typed = self._finite(self._numbers(column, batch))
+            typed = self._finite(self._with_percent_cells(self._numbers(column, batch), batch))
         elif self.field.type == "date":
-            typed = self._dates(column, batch)
+            typed = self._times(column, batch) if column.dtype == DATETIME else self._dates(as_text(column), batch)
         else:
             text = as_text(column)
             spellings = text.unique()
@@ -98,10 +115,13 @@ class ColumnParser:
 
     def _without_missing(self, text: pl.Series, unread: pl.Series) -> pl.Series:
         present = trimmed(text, missing_words(self.field))
-        marked = trimmed(text.filter(unread & present.is_null()), {*PLAIN_MISSING, *self.field.missing_words})
-        if marked.count():
-            self._notes.add(self.field.name, "marked", marked.count(), marked.drop_nulls().unique(maintain_order=True))
+        marked = trimmed(text.filter(unread & present.is_null()), self._unremarked)
+        self._note_marked(marked)
         return present
+
+    def _note_marked(self, text: pl.Series) -> None:
+        if text.count():
+            self._notes.add(self.field.name, "marked", text.count(), text.drop_nulls().unique(maintain_order=True))
 
     def _points_are_decimal(self) -> bool:
         """Whether 1.234 may be read without a look at the rest of the column."""
@@ -127,14 +147,24 @@ class ColumnParser:
             self._assumed = self._assumed or ("." if self._points_are_decimal() else None)
             return values
         text = trimmed(text, missing_words(self.field))
-        readings = read_numbers(text)
-        foreign_unit = readings.units.is_not_null()
-        if self.field.unit:
-            foreign_unit &= readings.units.str.to_lowercase() != self.field.unit.lower()
+        readings = read_numbers(signed(text, self.field.minus) if self.field.minus else text)
+        unit = "%" if self.field.percent == "fraction" else self.field.unit
+        foreign_unit = (readings.units.str.to_lowercase() != (unit or "").lower()).fill_null(False)
+        if not unit:
+            self._refuse_first(readings.units == "%", text, batch, _AMBIGUOUS_PERCENT)
         faulty = (readings.under(None).is_null() & text.is_not_null()) | foreign_unit
         problem = "is not a number, and the column is numeric. Correct or empty the cell, or name the word in `missing`"
         self._refuse_first(faulty, text, batch, problem)
-        return readings.under(self._mark or self._settle(text, readings, batch))
+        values = readings.under(self._mark or self._settle(text, readings, batch))
+        return _scaled(values, readings.units.is_not_null(), 0.01) if self.field.percent == "fraction" else values
+
+    def _with_percent_cells(self, values: pl.Series, batch: Batch) -> pl.Series:
+        """A worksheet stores 12% as 0.12."""
+        if (cells := batch.percent.get(self.position)) is None:
+            return values
+        if self.field.percent == "refused":
+            self._refuse_first(cells, as_text(_scaled(values, cells, 100)) + "%", batch, _AMBIGUOUS_PERCENT)
+        return _scaled(values, cells, 100) if self.field.unit == "%" else values
 
     def _settle(self, text: pl.Series, readings: NumberReadings, batch: Batch) -> DecimalMark | None:
         detected = self._reader.detected
@@ -157,20 +187,46 @@ class ColumnParser:
         missing = infinite | np.isin(numbers, self._sentinels) if self._sentinels else infinite
         return pl.Series(np.where(missing, np.nan, numbers), nan_to_null=True)
 
-    def _dates(self, column: pl.Series, batch: Batch) -> pl.Series:
-        if column.dtype == DATETIME:
-            values = within_calendar(column)
-            self._notes.add(self.field.name, "infinite", values.null_count() - column.null_count())
-            return values
-        text = as_text(column)
+    def _times(self, column: pl.Series, batch: Batch) -> pl.Series:
+        times = within_calendar(column)
+        self._notes.add(self.field.name, "infinite", times.null_count() - column.null_count())
+        times = self._without_placeholders(times)
+        zone = self._reader.zones.get(self.position)
+        if self.field.zone:
+            self._check_zones(zones_of_times(times, zone), times, batch, f"the time zone {zone}")
+        return times
+
+    def _dates(self, text: pl.Series, batch: Batch) -> pl.Series:
         text = self._without_missing(text, text.is_not_null())
+        if (blank := is_no_date(text)).any():
+            self._note_marked(text.filter(blank))
+            text = text.set(blank, None)
         readings = read_dates(text, compact=True, counts=self.field.levels == "number")
         faulty = readings.under(None).is_null() & text.is_not_null()
         if faulty.any():
             is_count = name_key(text.filter(faulty)[0]).replace(".", "").isdigit()
             what = "a number, perhaps a spreadsheet's serial date" if is_count else "not a date"
             self._refuse_first(faulty, text, batch, f"is {what}. Write dates like 2024-01-31 or 2024-01-31 14:30")
-        return readings.dmy if readings.dmy is readings.mdy else readings.under(self._date_order(text, readings, batch))
+        order = None if readings.dmy is readings.mdy else self._date_order(text, readings, batch)
+        times = self._without_placeholders(readings.under(order))
+        if self.field.zone:
+            self._check_zones(zones_of_text(text.set(times.is_null(), None)), text, batch)
+        return times
+
+    def _without_placeholders(self, times: pl.Series) -> pl.Series:
+        if self.field.placeholder_dates and (placeholder := is_on(times, self.field.placeholder_dates)).any():
+            self._note_marked(as_text(times.filter(placeholder)))
+            return times.zip_with(~placeholder, times.clear(len(times)))
+        return times
+
+    def _check_zones(self, zones: Zones, cells: pl.Series, batch: Batch, zone: str = "a time zone") -> None:
+        """Nothing says where a time without a zone was, so it cannot be set beside one with an offset."""
+        if self.field.zone == "none":
+            problem = f"has {zone}, but training's times had none. Send local times without a zone, as training did"
+            self._refuse_first(zones.offset, cells, batch, problem)
+        else:
+            problem = "has no time zone, but training's times had one. Add it, as in 2024-01-31T14:30-05:00"
+            self._refuse_first(zones.none, cells, batch, problem)
 
     def _date_order(self, text: pl.Series, readings: DateReadings, batch: Batch) -> DateOrder | None:
         """Training's order holds. Where the file shows the other, a row alone would be read differently, so refuse."""

@@ -1,20 +1,33 @@
 """Looks at every cell of a column, and records what bears on its type."""
 
 import math
+from collections import Counter
+from collections.abc import Iterator
 from typing import cast
 
 import polars as pl
 
 from lossforge.tables.notes import shown
 from lossforge.tables.reader import Batch, Reader
-from lossforge.tables.types.dates import DATETIME, is_date, read_dates
-from lossforge.tables.types.dtypes import as_text, simplified
-from lossforge.tables.types.inference import FEW, NAMED, Misfits, TypeInference
-from lossforge.tables.types.numerals import read_numbers
+from lossforge.tables.types.dates import (
+    DATETIME,
+    EPOCHS,
+    Zones,
+    is_date,
+    is_no_date,
+    is_on,
+    read_dates,
+    zones_of_text,
+    zones_of_times,
+)
+from lossforge.tables.types.dtypes import as_text, simplified, within_calendar
+from lossforge.tables.types.inference import FEW, FEW_WORDS, MOST_STRAY_TEXT, NAMED, Strays, TypeInference
+from lossforge.tables.types.numerals import on_side, read_numbers, signed
 from lossforge.tables.types.parsing import given_words
 from lossforge.tables.words import MISSING_AMONG_NUMBERS, trimmed
 
 _LONG = 10**15  # a float64 cannot hold every whole number with more digits
+_MOST_UNITS = 20
 _CELL = pl.first()
 _SPELLINGS = [
     _CELL.str.contains(pattern).any().alias(name)
@@ -44,6 +57,7 @@ class ColumnSurvey:
         if column.dtype == pl.String and self.seen.integers and (whole := _plain_integers(column)) is not None:
             column = whole
         batch.columns[self.position] = column
+        self.seen.percent_cells |= self.position in batch.percent
         if (floats := batch.floats.get(self.position)) is not None:
             self._see_native(floats)
             column = column.set(floats.is_not_null(), None)
@@ -60,10 +74,12 @@ class ColumnSurvey:
             self._see_examples(as_text(column.unique().head(FEW + 3)).drop_nulls())
             self.seen.spellings.discard("NaN")
         if column.dtype == DATETIME:
-            self.seen.not_numbers.count += count
+            self.seen.not_numbers.add(count)
             self.seen.integers = False
+            times = self._see_times(within_calendar(column))
+            self._see_zones(zones_of_times(times, self._reader.zones.get(self.position)), times)
             return
-        self.seen.not_dates.count += count
+        self._see_no_dates(count, column)
         if column.dtype == pl.Int64:
             self.seen.long_digits |= max(abs(cast(int, column.min())), abs(cast(int, column.max()))) >= _LONG
         else:
@@ -85,7 +101,7 @@ class ColumnSurvey:
             return False
         self.seen.marks.proven.add(".")
         self.seen.present += column.count()
-        self.seen.not_dates.count += column.count()
+        self._see_no_dates(column.count(), text)
         self.seen.integers = self.seen.integers and not len(text)
         self._see_examples(text)
         return True
@@ -117,49 +133,93 @@ class ColumnSurvey:
         if not self.seen.not_numbers.many(self.seen.present):
             is_number = self._see_numbers(text, counts, column, batch)
         else:
+            self.seen.not_numbers.add(0)
             self._see_spelling(text)
         if is_number is not None and is_number.all():
-            self.seen.not_dates.count += int(counts.sum())
+            self._see_no_dates(int(counts.sum()), text)
         elif not self.seen.not_dates.many(self.seen.present):
             self._see_dates(text, counts, column, batch)
+        else:
+            self.seen.not_dates.add(0)
+
+    def _see_no_dates(self, count: int, numbers: pl.Series) -> None:
+        """Even so the column may hold dates, if a number or two stand for none in a long run of rows."""
+        if self.seen.not_dates.words is None or len(few := numbers.unique().drop_nulls()) > FEW_WORDS:
+            self.seen.not_dates.add(count)
+        elif not is_no_date(words := as_text(few)).all():
+            self.seen.not_dates.add(count, words.str.to_lowercase())
 
     def _see_numbers(self, text: pl.Series, counts: pl.Series, column: pl.Series, batch: Batch) -> pl.Series:
         values = text.cast(pl.Float64, strict=False)
         if values.null_count() or "." not in self.seen.marks.proven:
-            readings = read_numbers(text)
+            sides = {side: cells for side in ("CR", "DR") if (cells := on_side(text, side)).any()}
+            readings = read_numbers(signed(text, "DR") if sides else text)
             self.seen.marks.see(text, readings)
             values = readings.under(None)
-            with_unit = readings.units.is_not_null() & values.is_not_null()
-            self._misfit(self.seen.with_units, text, counts, with_unit, column, batch)
-            self.seen.units.update(readings.units.filter(with_unit).unique().sort().head(NAMED))
+            for side, cells in sides.items():
+                self.seen.sides += Counter({side: int(counts.filter(cells & values.is_not_null()).sum())})
+            units = readings.units.set(values.is_null(), None)
+            for unit, cells in self._units(units):
+                self._see_strays(self.seen.units.setdefault(unit, Strays()), text, counts, cells, column, batch)
+                units = units.set(cells, None)
+            values = values.set(units.is_not_null(), None)
             if not self.seen.doubtful_number and len(doubtful := text.filter(readings.ambiguous())):
                 self.seen.doubtful_number = self._locate(doubtful, column, batch)[0]
         is_number = values.is_not_null()
-        self._misfit(self.seen.not_numbers, text, counts, ~is_number, column, batch)
+        self._see_strays(self.seen.not_numbers, text, counts, ~is_number, column, batch)
         self._see_spelling(text.filter(is_number))
         return is_number
 
+    def _units(self, units: pl.Series) -> Iterator[tuple[str, pl.Series]]:
+        """The commonest units, each in one letter case, and which cells have it."""
+        lower = units.str.to_lowercase()
+        for unit in units.drop_nulls().value_counts(sort=True)[:_MOST_UNITS, 0]:
+            unit = next((known for known in self.seen.units if known.lower() == unit.lower()), unit)
+            cells = (lower == unit.lower()).fill_null(False)
+            if cells.any() and (unit in self.seen.units or len(self.seen.units) < _MOST_UNITS):
+                yield unit, cells
+                lower = lower.set(cells, None)
+
     def _see_dates(self, text: pl.Series, counts: pl.Series, column: pl.Series, batch: Batch) -> None:
         if len(text) > 1000 and not any(map(is_date, text.head(50))):
-            self.seen.not_dates.count += int(counts.sum())
+            self.seen.not_dates.add(int(counts.sum()))
             return
         readings = read_dates(text)
         self.seen.orders |= readings.proven()
         if not self.seen.doubtful_date and len(doubtful := text.filter(readings.ambiguous())):
             self.seen.doubtful_date = str(doubtful.min())
-        self._misfit(self.seen.not_dates, text, counts, readings.under(None).is_null(), column, batch)
+        times = readings.under(None)
+        self._see_strays(self.seen.not_dates, text, counts, times.is_null() & ~is_no_date(text), column, batch)
+        if times.count():
+            self._see_zones(zones_of_text(text), self._see_times(times))
 
-    def _misfit(
-        self, misfits: Misfits, text: pl.Series, counts: pl.Series, bad: pl.Series, column: pl.Series, batch: Batch
+    def _see_times(self, times: pl.Series) -> pl.Series:
+        """Gives them without those that may be placeholders."""
+        times = times.zip_with(~is_on(times, EPOCHS), times.clear(len(times)))
+        if times.count():
+            self.seen.first_year = min(cast(int, times.dt.year().min()), self.seen.first_year or 9999)
+        return times
+
+    def _see_zones(self, zones: Zones, times: pl.Series) -> None:
+        kinds = {"none": zones.none, "offset": zones.offset, "utc": ~(zones.none | zones.offset)}
+        self.seen.zones.update(kind for kind, cells in kinds.items() if (cells & times.is_not_null()).any())
+
+    def _see_strays(
+        self, strays: Strays, text: pl.Series, counts: pl.Series, chosen: pl.Series, column: pl.Series, batch: Batch
     ) -> None:
-        misfits.count += int(counts.filter(bad).sum())
-        if bad.any() and len(misfits.first) < NAMED:
-            found = self._locate(text.filter(bad), column, batch)
-            misfits.first += [f"{shown(cell)} on {place}" for place, cell in found][: NAMED - len(misfits.first)]
+        if not chosen.any():
+            return
+        words = text.filter(chosen)
+        if strays.words is not None and len(strays.first) < NAMED:
+            new = words.filter(~words.str.to_lowercase().is_in(list(strays.words)))
+            found = self._locate(new, column, batch) if len(new) else []
+            strays.first += [f"{shown(cell)} on {place}" for place, cell in found][: NAMED - len(strays.first)]
+        strays.add(int(counts.filter(chosen).sum()), words.head(MOST_STRAY_TEXT).str.to_lowercase())
 
     def _locate(self, cells: pl.Series, column: pl.Series, batch: Batch) -> list[tuple[str, str]]:
+        """The places of the first few different ones."""
         text = trimmed(column)
-        rows = text.is_in(cells.implode()).fill_null(False).arg_true().head(NAMED)
+        rows = (text.is_in(cells.implode()) & text.is_first_distinct()).fill_null(False).arg_true().head(NAMED)
         return [(self._reader.place(batch, row), text[row]) for row in rows]
 
 

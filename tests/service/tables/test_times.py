@@ -1,0 +1,103 @@
+from datetime import date, datetime, time
+from functools import partial
+
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from lossforge.errors import InvalidInput
+from lossforge.schemas.tables import Field
+from lossforge.tables import Notes, scan, scan_frame, scan_rows
+from tests.support.tables import LIMITS, as_arrow, as_parquet, as_xlsx, cells, in_every_format, score, source
+
+NAIVE, UTC, OFFSET = "2024-02-06 13:30:00", "2024-02-06T13:30:00Z", "2024-02-06T08:30:00-05:00"
+INSTANT = datetime(2024, 2, 6, 13, 30)
+RELEASED = Field(name="x", type="date")
+
+
+def typed(zone):
+    return pa.table({"x": pa.array([INSTANT, None], pa.timestamp("us")).cast(pa.timestamp("us", zone))})
+
+
+def files(text, *zones):
+    written = in_every_format({"x": [text], "n": [1]})
+    some = [written[name] for name in ("plain.csv", "records.json", "table.xlsx", "table.parquet")]
+    return some + [write(typed(zone)) for zone in zones for write in (as_parquet, as_arrow)]
+
+
+FILES = {
+    "none": [*files(NAIVE, None), as_xlsx([["x"], [INSTANT]])],
+    "utc": [*files(UTC, "UTC", "+00:00"), b"x\n2024-02-06 13:30:00+00\n"],
+    "offset": [*files(OFFSET, "America/New_York", "+05:30", "-03:00"), b"x\n2024-02-06 14:00 GMT+0030\n"],
+}
+
+
+@pytest.mark.parametrize("trained", FILES)
+@pytest.mark.parametrize("scored", FILES)
+def test_times_without_a_zone_never_meet_times_with_an_offset(upload, trained, scored):
+    field, *others = (upload(data).field("x") for data in FILES[trained])
+    assert all(other == field for other in others)
+    for data in FILES[scored]:
+        assert score(data, [RELEASED])["x"][0] == INSTANT
+        for read in (partial(score, data), upload(data).read):
+            if {trained, scored} == {"none", "offset"}:
+                with pytest.raises(InvalidInput, match=r"'x', (row|line) \d: .* time zone"):
+                    read([field])
+            else:
+                assert read([field])["x"][0] == INSTANT
+
+
+def test_zones_of_frames_and_python_values(column):
+    given = ([column([NAIVE]).field("x")], [], LIMITS, Notes())
+    with pytest.raises(InvalidInput, match="time zone Asia/Tokyo"):
+        scan_frame(pl.DataFrame(typed("Asia/Tokyo")), *given)
+    with pytest.raises(InvalidInput, match=r"-05:00' has a time zone"):
+        scan_rows([{"x": datetime.fromisoformat(OFFSET)}], *given)
+
+
+@pytest.mark.parametrize(("zone", "kept"), [("+05:30", "UTC"), ("Asia/Kolkata", "Asia/Kolkata")])
+def test_a_kept_time_is_the_same_instant(zone, kept):
+    (chunk,) = scan(source(as_parquet(typed(zone))), [RELEASED], ["x"], LIMITS, Notes())
+    assert (chunk.kept["x"].dtype.time_zone, chunk.kept["x"][0]) == (kept, datetime.fromisoformat(UTC))
+
+
+def test_a_late_zone_among_times_without_one_is_pointed_out(column, small_blocks):
+    table = column([NAIVE] * 100 + [OFFSET])
+    assert set(cells(table)["x"]) == {INSTANT}
+    assert "with and without a time zone" in table.profile.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "placeholder",
+    [
+        *("0000-00-00", "0000-00-00 00:00:00", "0000-00-00T00:00:00Z", "00/00/0000", "00.00.00", "00000000", "0"),
+        *("1900-01-00", "00.01.1900", "1/0/1900", "00-Jan-00", "9999-99-99", "  /  /    ", "__.__.____", "infinity"),
+        *("0001-01-01T00:00:00Z", "1753-01-01", "12/30/1899", "1900-01-01 00:00:00", "1970-01-01", "00:00:00"),
+    ],
+)
+def test_placeholders_are_missing_dates(column, small_blocks, placeholder):
+    table = column([placeholder] * 70 + [f"2024-01-{day:02}" for day in range(1, 31)] + [placeholder])
+    assert cells(table)["x"] == [None] * 70 + [datetime(2024, 1, day) for day in range(1, 31)] + [None]
+    assert "71 " in table.profile.warnings[0]
+    notes = Notes()
+    assert score(f"x,n\n{placeholder},1\n", [column(["2024-01-31"]).field("x")], notes) == {"x": [None]}
+    assert "counted as missing" in notes.warnings()[0]
+
+
+def test_placeholders_in_typed_cells(upload):
+    day = date(2024, 1, 31)
+    for data in (as_parquet(pa.table({"x": [date(1, 1, 1), day]})), as_xlsx([["x"], [time()], [day]])):
+        assert cells(upload(data)) == {"x": [None, datetime(2024, 1, 31)]}
+
+
+@pytest.mark.parametrize(
+    "written",
+    [["1900-01-01", "1901-01-01"], ["1970-01-01", "1955-06-01"], ["1970-01-01"], ["9999-12-31", "2024-01-31"]],
+)
+def test_days_that_may_be_meant_stay_dates(column, written):
+    assert cells(column(written))["x"] == list(map(datetime.fromisoformat, written))
+
+
+def test_midnight_and_a_released_models_early_days_stay(column):
+    assert cells(column(["00:00:00", "08:30:00"]))["x"][0] == datetime(1970, 1, 1)
+    assert column(["1900-01-01", "2024-01-31"]).read([RELEASED])["x"][0] == datetime(1900, 1, 1)
