@@ -28,6 +28,8 @@ def workbook_reader(payload: Payload, request: ReadRequest) -> Reader:
     parts = WorkbookParts(archive)
     payload.file.seek(0)
     workbook = CalamineWorkbook.from_filelike(payload.file)
+    if len(parts.sheets) != len(workbook.sheet_names):
+        raise zipfile.BadZipFile("its list of sheets is not valid")
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     names = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
     if asked := request.options.sheet:
@@ -37,7 +39,7 @@ def workbook_reader(payload: Payload, request: ReadRequest) -> Reader:
             raise InvalidInput(f"The workbook has no sheet {shown(asked)}. {known}", "sheet")
     cells = {}
     for name in names:
-        cells[name] = SheetCells(parts, name)
+        cells[name] = SheetCells(parts, workbook.sheet_names.index(name))
         _check_memory(cells[name].memory, payload, request.limits)
         payload.check_expansion(sum(sheet.memory for sheet in cells.values()))
     loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in cells)

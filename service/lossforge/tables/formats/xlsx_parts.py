@@ -27,10 +27,10 @@ class WorkbookParts:
         targets = defaultdict(list)
         for _, link in self._elements("workbook.xml.rels", "Relationship"):
             targets[link.get("Id")].append(link.get("Target", ""))
-        self.sheets: dict[str, set[str]] = defaultdict(set)  # the parts of each, by its name
-        for _, sheet in self._elements("workbook.xml", "sheet"):
-            ids = (value for key, value in sheet.items() if key.rpartition(":")[2] == "id")
-            self.sheets[sheet.get("name", "")].update(target for id in ids for target in targets[id])
+        self.sheets = [  # the parts of each, in the workbook's order
+            {target for key, id in sheet.items() if key.rpartition(":")[2] == "id" for target in targets[id]}
+            for _, sheet in self._elements("workbook.xml", "sheet")
+        ]
         self.percent_styles = self._percent_styles()
         self.shared_sizes = array("q")
         self.parse("sharedStrings.xml", self._start_shared, self._add_shared)
@@ -79,11 +79,11 @@ class WorkbookParts:
 class SheetCells:
     """One pass over a sheet's cells. A row or a cell without a reference follows the one before it."""
 
-    def __init__(self, parts: WorkbookParts, name: str) -> None:
+    def __init__(self, parts: WorkbookParts, index: int) -> None:
         self.percent_rows: dict[int, array[int]] = defaultdict(lambda: array("q"))  # by column; both count from 1
         self._parts = parts
         self._height = self._width = self._copies = 0
-        for part in parts.sheets[name]:
+        for part in parts.sheets[index]:
             self._row = self._cell_row = self._column = 0
             self._cell: _Attributes = {}
             self._shared = False
