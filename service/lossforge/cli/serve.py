@@ -19,7 +19,7 @@ from lossforge.runtime.scratch import scratch
 from lossforge.settings import Settings, find_or_make_admin_key, read_settings
 
 if TYPE_CHECKING:
-    from lossforge.serving.dialects import Dialect
+    from lossforge.serving.protocols.dialects import Dialect
 
 
 def admin_key(data_dir: Path | None = None) -> str:

@@ -1,9 +1,18 @@
-"""Scoring over HTTP: the native routes, the standard protocols, and the cache of models behind them."""
+"""Scoring over HTTP: our own routes, the standard protocols, and the cache of models behind them."""
 
 from lossforge.serving.cache import ScorerCache
 from lossforge.serving.fast_path import FastPath
-from lossforge.serving.models import ModelSource, Served, VersionKey, warm
-from lossforge.serving.routes import scoring_routes
-from lossforge.serving.v2.routes import open_routes
+from lossforge.serving.loaded import LoadedModel, ModelSource, VersionKey, warm
+from lossforge.serving.protocols.v1.routes import scoring_routes
+from lossforge.serving.protocols.v2.routes import open_routes
 
-__all__ = ["FastPath", "ModelSource", "ScorerCache", "Served", "VersionKey", "open_routes", "scoring_routes", "warm"]
+__all__ = [
+    "FastPath",
+    "LoadedModel",
+    "ModelSource",
+    "ScorerCache",
+    "VersionKey",
+    "open_routes",
+    "scoring_routes",
+    "warm",
+]

@@ -13,9 +13,9 @@ from starlette.types import Receive, Scope, Send
 
 from lossforge.runtime.scratch import scratch
 from lossforge.scoring.files import score_file
-from lossforge.serving.call import naming_headers
-from lossforge.serving.models import Served
-from lossforge.serving.schemas import BatchQuery
+from lossforge.serving.loaded import LoadedModel
+from lossforge.serving.protocols.v1.schemas import BatchQuery
+from lossforge.serving.request import naming_headers
 from lossforge.settings import Settings
 from lossforge.tables import MEDIA_TYPES, OutputFormat, Source
 from lossforge.web.bodies import spool
@@ -30,7 +30,7 @@ class Batches:
         self._settings = settings
         self._turns = ThreadPoolExecutor(AT_ONCE, "batches")
 
-    async def respond(self, served: Served, query: BatchQuery, request: Request) -> Response:
+    async def respond(self, model: LoadedModel, query: BatchQuery, request: Request) -> Response:
         settings, format, abandoned = self._settings, _format(request.headers.get("accept", "")), Event()
 
         def check_wanted(rows: int) -> None:
@@ -41,7 +41,7 @@ class Batches:
             body = await spool(request, directory, settings.limits.upload_bytes)
             work = partial(
                 score_file,
-                served.predictor,
+                model.predictor,
                 Source(body.path, query.filename or body.filename, body.content_type, query.options),
                 directory / "answer",
                 format,
@@ -63,7 +63,7 @@ class Batches:
             # The open file outlives its directory, so nothing stays behind however the sending ends.
             answer = (directory / "answer").open("rb")
             await asyncio.to_thread(body.path.unlink, missing_ok=True)
-        headers = naming_headers(served, scored.warnings) | {
+        headers = naming_headers(model, scored.warnings) | {
             "Lossforge-Rows": str(scored.rows),
             "Content-Length": str(os.fstat(answer.fileno()).st_size),
             "Content-Disposition": f'attachment; filename="predictions.{format}"',

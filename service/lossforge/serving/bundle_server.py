@@ -24,8 +24,8 @@ from lossforge.runtime.lifeline import stop_with_parent
 from lossforge.runtime.scratch import sweep_scratch
 from lossforge.schemas.base import NAME_PATTERN
 from lossforge.serving import FastPath, ScorerCache, VersionKey, open_routes, scoring_routes, warm
-from lossforge.serving.dialects import DIALECTS, Dialect
 from lossforge.serving.online import Online
+from lossforge.serving.protocols.dialects import DIALECTS, Dialect
 from lossforge.settings import Settings, read_settings
 from lossforge.web.errors import install_error_handlers
 from lossforge.web.metrics import exposition

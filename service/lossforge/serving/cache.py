@@ -10,7 +10,7 @@ from time import monotonic
 
 from lossforge.errors import LossforgeError
 from lossforge.runtime import logs
-from lossforge.serving.models import ModelSource, Served, VersionKey
+from lossforge.serving.loaded import LoadedModel, ModelSource, VersionKey
 
 # A reference is checked in the background once it is REFRESH_SECONDS old, and before use once it is TRUST_SECONDS old.
 REFRESH_SECONDS, TRUST_SECONDS = 0.5, 1.5
@@ -29,7 +29,7 @@ class _Pointer:
 class _Check:
     started: float
     resolved: bool = False
-    task: asyncio.Task[Served] = field(init=False)
+    task: asyncio.Task[LoadedModel] = field(init=False)
 
 
 class ScorerCache:
@@ -38,36 +38,36 @@ class ScorerCache:
     def __init__(self, source: ModelSource, max_bytes: int) -> None:
         self._source, self._max_bytes = source, max_bytes
         self._pointers: OrderedDict[str, _Pointer] = OrderedDict()
-        self._loaded: OrderedDict[VersionKey, Served] = OrderedDict()
+        self._loaded: OrderedDict[VersionKey, LoadedModel] = OrderedDict()
         self._checks: dict[str, _Check] = {}
-        self._loads: dict[VersionKey, asyncio.Future[Served]] = {}
+        self._loads: dict[VersionKey, asyncio.Future[LoadedModel]] = {}
         self._changed = 0.0
         # Threads of their own, so that neither busy routes nor a large model hold up a look-up.
         self._resolvers, self._loaders = ThreadPoolExecutor(4, "resolve"), ThreadPoolExecutor(2, "load")
 
     @property
     def bytes(self) -> int:
-        return sum(served.bytes for served in self._loaded.values())
+        return sum(model.bytes for model in self._loaded.values())
 
     def invalidate(self) -> None:
         """Have later requests see a change that this process has just made."""
         self._changed = monotonic()
 
-    async def get(self, ref: str) -> Served:
+    async def get(self, ref: str) -> LoadedModel:
         pointer = self._pointers.get(ref)
-        served = self._loaded.get(pointer.key) if pointer else None
-        if pointer and served:
+        model = self._loaded.get(pointer.key) if pointer else None
+        if pointer and model:
             self._loaded.move_to_end(pointer.key)
             age = monotonic() - pointer.checked
             if age < TRUST_SECONDS and pointer.checked > self._changed:
                 if age > REFRESH_SECONDS:
                     self._check(ref)
-                return served
+                return model
         check = self._check(ref)
-        if served:
+        if model:
             await asyncio.wait([check.task], timeout=max(0, check.started + PATIENCE_SECONDS - monotonic()))
             if not check.resolved and not check.task.done():
-                return served
+                return model
         return await asyncio.shield(check.task)
 
     def _check(self, ref: str) -> _Check:
@@ -79,16 +79,16 @@ class ScorerCache:
             check.task.add_done_callback(lambda task: task.cancelled() or task.exception())
         return check
 
-    async def _follow(self, ref: str, check: _Check) -> Served:
+    async def _follow(self, ref: str, check: _Check) -> LoadedModel:
         try:
             key = await self._resolve(ref)
             check.resolved = True
-            served = self._loaded.get(key) or await self._load(key)
+            model = self._loaded.get(key) or await self._load(key)
             if self._checks.get(ref) is check:
                 self._pointers[ref] = _Pointer(key, check.started)
                 self._pointers.move_to_end(ref)
-                self._keep(key, served)
-            return served
+                self._keep(key, model)
+            return model
         finally:
             if self._checks.get(ref) is check:
                 del self._checks[ref]
@@ -105,20 +105,20 @@ class ScorerCache:
             logs.note("a model could not be looked up, so its last known version answers", logging.WARNING, error)
             return self._pointers[ref].key
 
-    async def _load(self, key: VersionKey) -> Served:
+    async def _load(self, key: VersionKey) -> LoadedModel:
         if key not in self._loads:
             loop = asyncio.get_running_loop()
-            self._loads[key] = loop.run_in_executor(self._loaders, lambda: Served(key, self._source.load(key)))
+            self._loads[key] = loop.run_in_executor(self._loaders, lambda: LoadedModel(key, self._source.load(key)))
         try:
             return await self._loads[key]
         finally:
             with suppress(KeyError):
                 del self._loads[key]
 
-    def _keep(self, key: VersionKey, served: Served) -> None:
+    def _keep(self, key: VersionKey, model: LoadedModel) -> None:
         """The newest stays even if it alone is over the bound. Requests in hand keep theirs alive until they end."""
         if key not in self._loaded:
-            self._loaded[key] = served
+            self._loaded[key] = model
             excess = self.bytes - self._max_bytes
             while excess > 0 and len(self._loaded) > 1:
                 excess -= self._loaded.popitem(last=False)[1].bytes

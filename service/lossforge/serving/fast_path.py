@@ -8,13 +8,13 @@ from urllib.parse import parse_qsl
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from lossforge.serving import native
 from lossforge.serving.cache import ScorerCache
 from lossforge.serving.online import SMALL_BYTES, Codec, Online
-from lossforge.serving.routes import PREDICT
-from lossforge.serving.schemas import PredictQuery
-from lossforge.serving.v2.infer import infer
-from lossforge.serving.v2.routes import INFER, INFER_VERSION, v2_error, v2_ref
+from lossforge.serving.protocols.v1 import codecs
+from lossforge.serving.protocols.v1.routes import PREDICT
+from lossforge.serving.protocols.v1.schemas import PredictQuery
+from lossforge.serving.protocols.v2.infer import infer
+from lossforge.serving.protocols.v2.routes import INFER, INFER_VERSION, v2_error, v2_ref
 from lossforge.settings import Settings
 from lossforge.web.bodies import read_body
 from lossforge.web.errors import error_response
@@ -65,7 +65,7 @@ def _match(path: str, query: bytes) -> tuple[str, str, Codec] | None:
         parameters = PredictQuery.model_validate(dict(parse_qsl(query.decode(), keep_blank_values=True)))
     except ValueError:
         return None
-    return PREDICT, ref, partial(native.predict, parameters)
+    return PREDICT, ref, partial(codecs.predict, parameters)
 
 
 async def _read_small(receive: Receive) -> bytes:

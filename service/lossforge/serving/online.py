@@ -8,11 +8,11 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from lossforge.serving.cache import ScorerCache
-from lossforge.serving.call import Call, NeedsThread, Reply
+from lossforge.serving.request import NeedsThread, Reply, ScoringRequest
 from lossforge.settings import Settings
 from lossforge.web.bodies import read_body
 
-Codec = Callable[[Call], Reply]
+Codec = Callable[[ScoringRequest], Reply]
 SMALL_BYTES = 2**16
 
 
@@ -23,14 +23,14 @@ class Online:
         self._small, self._large = (ThreadPoolExecutor(settings.threads + 1, "online") for _ in range(2))
 
     async def answer(self, codec: Codec, ref: str, body: bytes, headers: dict[bytes, bytes]) -> Reply:
-        served = await self.cache.get(ref)
+        model = await self.cache.get(ref)
         try:
-            return codec(Call(served, body, headers, self.limits, True))
+            return codec(ScoringRequest(model, body, headers, self.limits, True))
         except NeedsThread:
             pass
         threads = self._small if len(body) < SMALL_BYTES else self._large
         return await asyncio.get_running_loop().run_in_executor(
-            threads, lambda: codec(Call(served, body, headers, self.limits, False))
+            threads, lambda: codec(ScoringRequest(model, body, headers, self.limits, False))
         )
 
     async def respond(self, codec: Codec, ref: str, request: Request) -> Response:

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 from lossforge.errors import NotFound, Unavailable
-from lossforge.serving import ScorerCache, Served, VersionKey
+from lossforge.serving import LoadedModel, ScorerCache, VersionKey
 from lossforge.serving import cache as cache_module
 from tests.support.bundles import make_bundle
 
@@ -139,7 +139,7 @@ async def test_a_deleted_or_damaged_version_is_not_served(scene, version, error)
 
 
 async def test_the_least_recently_used_version_makes_room():
-    size = Served(VersionKey("m", 1, ""), bundle()).bytes
+    size = LoadedModel(VersionKey("m", 1, ""), bundle()).bytes
     scene = Scene(2 * size)
     scene.source.refs = {str(version): version for version in range(1, 4)}
     for ref in "121312":

@@ -8,9 +8,10 @@ PROGRAM = """
 import gc, json
 from numba.core.dispatcher import Dispatcher
 from lossforge.settings import Limits
-from lossforge.serving import Served, VersionKey, native, warm
-from lossforge.serving.call import Call
-from lossforge.serving.schemas import PredictQuery
+from lossforge.serving import LoadedModel, VersionKey, warm
+from lossforge.serving.protocols.v1 import codecs
+from lossforge.serving.request import ScoringRequest
+from lossforge.serving.protocols.v1.schemas import PredictQuery
 from support.bundles import TASKS, make_bundle, sample_frame
 
 def kernels():
@@ -21,12 +22,12 @@ warm()
 warmed = kernels()
 for task in TASKS:
     for columns in (("age",), ("age", "region", "signed")):
-        served = Served(VersionKey("m", 1, ""), make_bundle(task, columns))
+        served = LoadedModel(VersionKey("m", 1, ""), make_bundle(task, columns))
         for rows in (0, 1, 300):
             frame = sample_frame(300).head(rows)
             for body in (json.dumps({"rows": frame.to_dicts()}), frame.write_csv()):
-                for codec in (native.predict, native.explain):
-                    codec(PredictQuery(reasons=1), Call(served, body.encode(), {}, Limits(), False))
+                for codec in (codecs.predict, codecs.explain):
+                    codec(PredictQuery(reasons=1), ScoringRequest(served, body.encode(), {}, Limits(), False))
 assert warmed and kernels() == warmed, kernels() - warmed
 """
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from lossforge.errors import InvalidInput
 from lossforge.runtime.arrays import Array
-from lossforge.serving.plain import NotPlain, numbers_of
+from lossforge.serving.decode.values import NotPlain, numbers_of
 
 DTYPES = {
     "BOOL": "?",

@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lossforge.serving import Served, VersionKey
-from lossforge.serving.plain import NotPlain
-from lossforge.serving.plain_arrow import arrow_cells
+from lossforge.serving import LoadedModel, VersionKey
+from lossforge.serving.decode.arrow import arrow_cells
+from lossforge.serving.decode.values import NotPlain
 from lossforge.settings import Limits
 from lossforge.tables import Notes, Source, scan, scan_columns
 from tests.support.bundles import REGIONS, make_bundle, sample_frame
@@ -55,7 +55,7 @@ def tables(draw, names):
 
 @cache
 def served(names):
-    return Served(VersionKey("m", 1, ""), make_bundle(columns=names))
+    return LoadedModel(VersionKey("m", 1, ""), make_bundle(columns=names))
 
 
 def check_agreement(model, short_cut, chunks):

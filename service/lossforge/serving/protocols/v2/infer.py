@@ -6,9 +6,9 @@ import msgspec
 
 from lossforge.errors import InvalidInput, suggest
 from lossforge.runtime.arrays import Array, Floats
-from lossforge.serving.call import Call, Reply
-from lossforge.serving.native import encode
-from lossforge.serving.v2.tensors import Tensor, read_tensors, write_tensor
+from lossforge.serving.protocols.v1.codecs import encode
+from lossforge.serving.protocols.v2.tensors import Tensor, read_tensors, write_tensor
+from lossforge.serving.request import Reply, ScoringRequest
 from lossforge.tables import name_key
 
 JSON_LENGTH = "inference-header-content-length"
@@ -31,20 +31,20 @@ class Infer(msgspec.Struct):
     parameters: Parameters | None = None
 
 
-def infer(call: Call) -> Reply:
-    length = call.header(JSON_LENGTH.encode()) or str(len(call.body))
-    if not (length.isdecimal() and len(length) < 20 and int(length) <= len(call.body)):
+def infer(request: ScoringRequest) -> Reply:
+    length = request.header(JSON_LENGTH.encode()) or str(len(request.body))
+    if not (length.isdecimal() and len(length) < 20 and int(length) <= len(request.body)):
         raise InvalidInput("Inference-Header-Content-Length must be the number of bytes of JSON that start the body.")
-    request = call.decode(call.body[: int(length)], Infer)
-    cells = _read(call, request.inputs, read_tensors(request.inputs, memoryview(call.body)[int(length) :]))
-    margins, predictions, labels = call.score(cells)
+    message = request.decode(request.body[: int(length)], Infer)
+    cells = _read(request, message.inputs, read_tensors(message.inputs, memoryview(request.body)[int(length) :]))
+    margins, predictions, labels = request.score(cells)
 
     results: dict[str, Array | list[str]] = {"prediction": predictions}
     if labels is not None:
         results["label"] = labels
-    wanted = {each.name: each for each in request.outputs or map(Wanted, results)}
+    wanted = {each.name: each for each in message.outputs or map(Wanted, results)}
     results["margin"] = margins
-    all_binary = bool(request.parameters and request.parameters.binary_data_output)
+    all_binary = bool(message.parameters and message.parameters.binary_data_output)
     outputs, tails, any_binary = [], [], False
     for name, each in wanted.items():
         if name not in results:
@@ -55,10 +55,10 @@ def infer(call: Call) -> Reply:
         tails.append(tail)
         any_binary |= "data" not in tensor
 
-    content: dict[str, Any] = {"model_name": call.served.name, "model_version": str(call.served.version)}
-    if request.id is not None:
-        content["id"] = request.id.encode(errors="replace").decode()
-    if warnings := call.notes.warnings():
+    content: dict[str, Any] = {"model_name": request.model.name, "model_version": str(request.model.version)}
+    if message.id is not None:
+        content["id"] = message.id.encode(errors="replace").decode()
+    if warnings := request.notes.warnings():
         content["parameters"] = {"warnings": "\n".join(warnings)}
     head = encode(content | {"outputs": outputs})
     if any_binary:
@@ -66,14 +66,14 @@ def infer(call: Call) -> Reply:
     return Reply(head)
 
 
-def _read(call: Call, tensors: list[Tensor], arrays: list[Array]) -> Floats:
+def _read(request: ScoringRequest, tensors: list[Tensor], arrays: list[Array]) -> Floats:
     if len(tensors) == 1:
-        array, fields = arrays[0], call.served.predictor.fields
+        array, fields = arrays[0], request.model.predictor.fields
         if array.ndim == 2 and array.shape[1] > 1:
-            return call.read_matrix(array)
+            return request.read_matrix(array)
         if name_key(tensors[0].name) not in {name_key(field.name) for field in fields}:
             one_row = array.ndim < 2 and len(fields) > 1
-            return call.read_matrix(array.reshape((1, array.size) if one_row else (array.size, 1)))
+            return request.read_matrix(array.reshape((1, array.size) if one_row else (array.size, 1)))
     columns: dict[str, Array | list[Any]] = {}
     for tensor, array in zip(tensors, arrays, strict=True):
         if array.ndim == 2 and array.shape[1] != 1:
@@ -81,4 +81,4 @@ def _read(call: Call, tensors: list[Tensor], arrays: list[Array]) -> Floats:
         if tensor.name in columns:
             raise tensor.refusal("is given twice")
         columns[tensor.name] = array.ravel().tolist() if array.dtype == object else array.ravel()
-    return call.read_columns(columns)
+    return request.read_columns(columns)

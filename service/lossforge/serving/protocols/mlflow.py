@@ -1,4 +1,4 @@
-"""MLflow's scoring server: its four JSON layouts, CSV with a header, or Parquet."""
+"""MLflow's scoring server: its four JSON forms, CSV with a header, or Parquet."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,14 +11,14 @@ from fastapi.responses import PlainTextResponse
 
 from lossforge.errors import InvalidInput
 from lossforge.runtime.arrays import Array, Floats
-from lossforge.serving import native
-from lossforge.serving.call import Call, Reply
-from lossforge.serving.errors import errors_as, route_answering
 from lossforge.serving.online import Online
-from lossforge.serving.schemas import PredictQuery
+from lossforge.serving.protocols.errors import errors_as, route_answering
+from lossforge.serving.protocols.v1 import codecs
+from lossforge.serving.protocols.v1.schemas import PredictQuery
+from lossforge.serving.request import Reply, ScoringRequest
 from lossforge.tables import scan_rows
 
-LAYOUTS = ("dataframe_split", "dataframe_records", "instances", "inputs")
+INPUT_KEYS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _CODES = {401: "UNAUTHENTICATED", 413: "BAD_REQUEST", 400: "BAD_REQUEST", 422: "BAD_REQUEST"}
 _error = errors_as(lambda error: {"error_code": _CODES.get(error.status, "INTERNAL_ERROR"), "message": error.message})
 
@@ -42,33 +42,33 @@ def routes(online: Online, model: str, guarded: Sequence[params.Depends]) -> API
     return router
 
 
-def invoke(call: Call) -> Reply:
-    call.slow()
-    if call.media_type() != "application/json":
-        return native.answer(PredictQuery(), call, native.read_table(PredictQuery(), call))
-    request = call.parse_json(call.body)
-    given = [layout for layout in LAYOUTS if isinstance(request, dict) and layout in request]
+def invoke(request: ScoringRequest) -> Reply:
+    request.slow()
+    if request.media_type() != "application/json":
+        return codecs.answer(PredictQuery(), request, codecs.read_table(PredictQuery(), request))
+    message = request.parse_json(request.body)
+    given = [key for key in INPUT_KEYS if isinstance(message, dict) and key in message]
     if len(given) != 1:
-        raise InvalidInput(f"The body must be a JSON object with exactly one of: {', '.join(LAYOUTS)}.")
+        raise InvalidInput(f"The body must be a JSON object with exactly one of: {', '.join(INPUT_KEYS)}.")
     try:
-        query = PredictQuery.model_validate(request.get("params") or {})
+        query = PredictQuery.model_validate(message.get("params") or {})
     except ValueError:
         raise InvalidInput("`params` takes `output`, `reasons` and `direction`, as `predict` does.", "params") from None
-    return native.answer(query, call, _read(call, given[0], request[given[0]]))
+    return codecs.answer(query, request, _read(request, given[0], message[given[0]]))
 
 
-def _read(call: Call, layout: str, data: Any) -> Floats:
-    if layout == "dataframe_split":
-        return _read_split(call, data)
+def _read(request: ScoringRequest, key: str, data: Any) -> Floats:
+    if key == "dataframe_split":
+        return _read_split(request, data)
     if isinstance(data, dict):
         # A bare value is a column of one row.
-        return call.read_columns({name: each if isinstance(each, list) else [each] for name, each in data.items()})
+        return request.read_columns({name: each if isinstance(each, list) else [each] for name, each in data.items()})
     if isinstance(data, list) and all(isinstance(row, dict) for row in data):
-        return call.read_chunks([scan_rows(data, call.served.predictor.fields, (), call.limits, call.notes)])
-    return call.read_matrix(_matrix(data, layout))
+        return request.read_chunks([scan_rows(data, request.model.predictor.fields, (), request.limits, request.notes)])
+    return request.read_matrix(_matrix(data, key))
 
 
-def _read_split(call: Call, split: Any) -> Floats:
+def _read_split(request: ScoringRequest, split: Any) -> Floats:
     if not isinstance(split, dict) or not isinstance(split.get("columns", []), list):
         raise InvalidInput(
             "`dataframe_split` must be an object with the lists `columns` and `data`.", "dataframe_split"
@@ -77,11 +77,11 @@ def _read_split(call: Call, split: Any) -> Floats:
     matrix = _matrix(split.get("data"), "dataframe_split.data", len(names))
     # pandas numbers the columns of a frame that has no names.
     if names == list(range(len(names))):
-        return call.read_matrix(matrix)
+        return request.read_matrix(matrix)
     name, count = Counter(map(str, names)).most_common(1)[0]
     if count > 1:
         raise InvalidInput(f"The column {name[:200]!r} is given twice. Send each once.", name[:200])
-    return call.read_columns(dict(zip(map(str, names), matrix.T.tolist(), strict=True)))
+    return request.read_columns(dict(zip(map(str, names), matrix.T.tolist(), strict=True)))
 
 
 def _matrix(rows: Any, param: str, width: int = 0) -> Array:

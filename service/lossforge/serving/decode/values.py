@@ -1,8 +1,4 @@
-"""Values that need no parsing, straight to cells.
-
-This is a short cut past `lossforge.tables`, and must give what that gives. It never refuses anything: at the first
-value that is not plain it raises `NotPlain`, and the tables take over.
-"""
+"""Decoded values, and arrays of numbers, straight to cells."""
 
 import math
 import re

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from lossforge.runtime.arrays import Floats
-from lossforge.serving.plain import NotPlain, PlainValues, as_floats
+from lossforge.serving.decode.values import NotPlain, PlainValues, as_floats
 from lossforge.tables import Notes
 
 _Members = dict[str, msgspec.Raw]
@@ -28,8 +28,8 @@ _UNREADABLE = (ValueError, RecursionError)
 
 class PlainJson:
     def __init__(self, plain: PlainValues) -> None:
-        self._layout = lru_cache(8)(lambda by_rows, names: _Layout(plain, by_rows, names))
-        self._last: _Layout | None = None
+        self._decoder = lru_cache(8)(lambda by_rows, names: _DecoderForKeys(plain, by_rows, names))
+        self._last: _DecoderForKeys | None = None
 
     def cells(self, body: bytes, notes: Notes) -> Floats:
         """Raises NotPlain."""
@@ -39,15 +39,15 @@ class PlainJson:
         try:
             outline = _outline(body)
             names = tuple(_members(outline.rows[0]) if outline.rows else outline.columns)
-            layout = self._last = self._layout(bool(outline.rows), names)
-            if layout is not last:
-                return layout.cells(body, notes)
+            decoder = self._last = self._decoder(bool(outline.rows), names)
+            if decoder is not last:
+                return decoder.cells(body, notes)
         except _UNREADABLE as error:
             raise NotPlain from error
         raise NotPlain
 
 
-class _Layout:
+class _DecoderForKeys:
     """Every row has exactly these keys. They stay in the caller's order, which is what msgspec matches fastest."""
 
     def __init__(self, plain: PlainValues, by_rows: bool, names: tuple[str, ...]) -> None:

@@ -5,8 +5,8 @@ from typing import Literal
 
 from fastapi import APIRouter, params
 
-from lossforge.serving.dialects import mlflow, sagemaker
 from lossforge.serving.online import Online
+from lossforge.serving.protocols import mlflow, sagemaker
 
 Dialect = Literal["sagemaker", "mlflow"]
 

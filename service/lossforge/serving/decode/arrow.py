@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 from lossforge.runtime.arrays import Array, Floats
-from lossforge.serving.plain import NotPlain, PlainValues
+from lossforge.serving.decode.values import NotPlain, PlainValues
 from lossforge.tables import Notes
 from lossforge.tables.formats.ipc import unpacked_sizes
 from lossforge.tables.source import Payload

@@ -1,4 +1,4 @@
-"""`predict`, `batch` and `explain`."""
+"""The routes under /v1 that score."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,13 +7,20 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Path, Query, Request, Response
 
 from lossforge.runtime.scratch import scratch
-from lossforge.serving import native
 from lossforge.serving.batch import Batches
 from lossforge.serving.cache import ScorerCache
-from lossforge.serving.call import Call, Reply
 from lossforge.serving.online import Online, as_response
-from lossforge.serving.schemas import TABLE_BODY, BatchQuery, Explanation, Predictions, PredictQuery, TableQuery
-from lossforge.serving.v2.routes import v2_routes
+from lossforge.serving.protocols.v1 import codecs
+from lossforge.serving.protocols.v1.schemas import (
+    TABLE_BODY,
+    BatchQuery,
+    Explanation,
+    Predictions,
+    PredictQuery,
+    TableQuery,
+)
+from lossforge.serving.protocols.v2.routes import v2_routes
+from lossforge.serving.request import Reply, ScoringRequest
 from lossforge.settings import Settings
 from lossforge.tables import MEDIA_TYPES
 from lossforge.web.bodies import spool
@@ -40,7 +47,7 @@ def scoring_routes(cache: ScorerCache, settings: Settings) -> APIRouter:
     post = partial(router.post, tags=["scoring"], openapi_extra=TABLE_BODY)
 
     async def respond(
-        codec: Callable[[AnyQuery, Call], Reply], ref: str, query: AnyQuery, request: Request
+        codec: Callable[[AnyQuery, ScoringRequest], Reply], ref: str, query: AnyQuery, request: Request
     ) -> Response:
         if not request.headers.get("content-type", "").lower().startswith("multipart/"):
             return await online.respond(partial(codec, query), ref, request)
@@ -54,7 +61,7 @@ def scoring_routes(cache: ScorerCache, settings: Settings) -> APIRouter:
     @post(PREDICT, response_model=Predictions, summary="Score rows")
     async def predict(ref: Ref, query: Annotated[PredictQuery, Query()], request: Request) -> Response:
         """Columns are found by name. The predictions are in the rows' order."""
-        return await respond(native.predict, ref, query, request)
+        return await respond(codecs.predict, ref, query, request)
 
     @post("/v1/models/{ref}/batch", response_class=Response, responses={200: _FILE}, summary="Score a file")
     async def batch(ref: Ref, query: Annotated[BatchQuery, Query()], request: Request) -> Response:
@@ -64,7 +71,7 @@ def scoring_routes(cache: ScorerCache, settings: Settings) -> APIRouter:
     @post("/v1/models/{ref}/explain", response_model=Explanation, summary="Explain rows")
     async def explain(ref: Ref, query: Annotated[TableQuery, Query()], request: Request) -> Response:
         """Exact TreeSHAP values: for each row, `base` and the contributions add up to its margin."""
-        return await respond(native.explain, ref, query, request)
+        return await respond(codecs.explain, ref, query, request)
 
     router.include_router(v2_routes(online))
     return router

@@ -11,8 +11,8 @@ import numpy as np
 
 from lossforge.errors import InvalidInput, TooLarge
 from lossforge.runtime.arrays import Array, Floats, Indices
-from lossforge.serving.models import Served
-from lossforge.serving.plain import NotPlain
+from lossforge.serving.decode.values import NotPlain
+from lossforge.serving.loaded import LoadedModel
 from lossforge.settings import Limits
 from lossforge.tables import Chunk, Notes, Source, parse_json, scan, scan_columns
 
@@ -42,11 +42,13 @@ class Scores(NamedTuple):
     labels: list[str] | None
 
 
-class Call:
-    __slots__ = ("body", "headers", "limits", "notes", "on_loop", "served")
+class ScoringRequest:
+    __slots__ = ("body", "headers", "limits", "model", "notes", "on_loop")
 
-    def __init__(self, served: Served, body: bytes, headers: dict[bytes, bytes], limits: Limits, on_loop: bool) -> None:
-        self.served, self.body, self.headers, self.limits, self.on_loop = served, body, headers, limits, on_loop
+    def __init__(
+        self, model: LoadedModel, body: bytes, headers: dict[bytes, bytes], limits: Limits, on_loop: bool
+    ) -> None:
+        self.model, self.body, self.headers, self.limits, self.on_loop = model, body, headers, limits, on_loop
         self.notes = Notes()
         if len(body) > LOOP_BYTES:
             self.slow()
@@ -87,55 +89,55 @@ class Call:
 
     def read_file(self, source: Source) -> Floats:
         self.slow()
-        return self.read_chunks(scan(source, self.served.predictor.fields, (), self.limits, self.notes))
+        return self.read_chunks(scan(source, self.model.predictor.fields, (), self.limits, self.notes))
 
     def read_columns(self, columns: Mapping[str, Array | list[Any]]) -> Floats:
-        self.admit(max(map(len, columns.values()), default=0), self.served.outputs)
+        self.admit(max(map(len, columns.values()), default=0), self.model.outputs)
         try:
-            return self.served.plain.from_columns(columns, self.notes)
+            return self.model.plain.from_columns(columns, self.notes)
         except NotPlain:
             self.start_again()
         lists = {name: values if isinstance(values, list) else values.tolist() for name, values in columns.items()}
-        return self.read_chunks([scan_columns(lists, self.served.predictor.fields, (), self.limits, self.notes)])
+        return self.read_chunks([scan_columns(lists, self.model.predictor.fields, (), self.limits, self.notes)])
 
     def read_matrix(self, matrix: Array) -> Floats:
         """[rows, fields], in the model's order: numbers, or objects."""
-        names = [field.name for field in self.served.predictor.fields]
+        names = [field.name for field in self.model.predictor.fields]
         if matrix.shape[1] != len(names):
             order = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
             raise InvalidInput(f"Each row has {matrix.shape[1]} values, but the model takes {len(names)}: {order}.")
-        self.admit(len(matrix), self.served.outputs)
+        self.admit(len(matrix), self.model.outputs)
         if matrix.dtype == object:
             return self.read_columns(dict(zip(names, matrix.T.tolist(), strict=True)))
         with suppress(NotPlain):
-            return self.served.plain.from_matrix(matrix)
+            return self.model.plain.from_matrix(matrix)
         return self.read_columns(dict(zip(names, matrix.T, strict=True)))
 
     def read_chunks(self, chunks: Iterable[Chunk]) -> Floats:
         parts, rows = [], 0
         for chunk in chunks:
             rows += chunk.frame.height
-            self.admit(rows, self.served.outputs)
-            parts.append(self.served.predictor.cells(chunk.frame, self.notes))
+            self.admit(rows, self.model.outputs)
+            parts.append(self.model.predictor.cells(chunk.frame, self.notes))
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
     def admit(self, rows: int, answered: int) -> None:
         """Refuse more rows than fit in memory, when each is answered with this many numbers."""
-        most = self.limits.unpacked_bytes // (CELL_BYTES * len(self.served.plain.fields) + ANSWER_BYTES * answered)
+        most = self.limits.unpacked_bytes // (CELL_BYTES * len(self.model.plain.fields) + ANSWER_BYTES * answered)
         if rows > most:
             raise TooLarge(f"One such request holds at most {most:,} rows for this model. Send fewer, or use `batch`.")
 
     def score(self, cells: Floats) -> Scores:
-        served, predictor = self.served, self.served.predictor
-        if cells.shape[1] * served.steps > LOOP_STEPS or cells.shape[1] * served.outputs > 10_000:
+        model, predictor = self.model, self.model.predictor
+        if cells.shape[1] * model.steps > LOOP_STEPS or cells.shape[1] * model.outputs > 10_000:
             self.slow()
-            self.admit(cells.shape[1], served.outputs)
+            self.admit(cells.shape[1], model.outputs)
         margins = predictor.margins(cells)
         predictions = predictor.predictions(margins)
-        return Scores(margins, predictions, _labels(served.classes, predictor.decisions(margins, predictions)))
+        return Scores(margins, predictions, _labels(model.classes, predictor.decisions(margins, predictions)))
 
 
-def naming_headers(served: Served, warnings: Sequence[str]) -> dict[str, str]:
+def naming_headers(model: LoadedModel, warnings: Sequence[str]) -> dict[str, str]:
     """For answers whose format has no place for these. Proxies refuse long headers, so the warnings are cut short."""
     shown: list[str] = []
     for warning in warnings:
@@ -144,8 +146,8 @@ def naming_headers(served: Served, warnings: Sequence[str]) -> dict[str, str]:
             shown[-1] = f"{len(warnings) - len(shown) + 1} more warnings did not fit."
             break
     return {
-        "Lossforge-Model": served.name,
-        "Lossforge-Version": str(served.version),
+        "Lossforge-Model": model.name,
+        "Lossforge-Version": str(model.version),
         "Lossforge-Warnings": json.dumps(shown).replace("\x7f", r"\u007f"),
     }
 

@@ -6,10 +6,10 @@ from typing import Any
 from fastapi import APIRouter, Request, Response, params
 
 from lossforge.schemas.tables import ReadOptions
-from lossforge.serving import native
-from lossforge.serving.call import Call, Reply, naming_headers
 from lossforge.serving.online import Online
-from lossforge.serving.schemas import PredictQuery
+from lossforge.serving.protocols.v1 import codecs
+from lossforge.serving.protocols.v1.schemas import PredictQuery
+from lossforge.serving.request import Reply, ScoringRequest, naming_headers
 from lossforge.tables import Source
 
 _QUERY = PredictQuery()
@@ -38,15 +38,15 @@ def routes(online: Online, model: str, guarded: Sequence[params.Depends]) -> API
     return router
 
 
-def invoke(call: Call) -> Reply:
-    if not call.body:
+def invoke(request: ScoringRequest) -> Reply:
+    if not request.body:
         return Reply(b"", "text/csv", status=204)
-    if call.media_type() == "text/csv":
-        names = [field.name for field in call.served.predictor.fields]
-        cells = call.read_file(Source(call.body, None, call.header(b"content-type"), _CSV, names=names))
+    if request.media_type() == "text/csv":
+        names = [field.name for field in request.model.predictor.fields]
+        cells = request.read_file(Source(request.body, None, request.header(b"content-type"), _CSV, names=names))
     else:
-        cells = native.read_table(_QUERY, call)
-    if "application/json" in (kind.partition(";")[0].strip() for kind in call.header(b"accept").lower().split(",")):
-        return native.answer(_QUERY, call, cells)
-    lines = "".join(f"{','.join(map(repr, row))}\n" for row in call.score(cells).predictions.tolist())
-    return Reply(lines.encode(), "text/csv", naming_headers(call.served, call.notes.warnings()))
+        cells = codecs.read_table(_QUERY, request)
+    if "application/json" in (kind.partition(";")[0].strip() for kind in request.header(b"accept").lower().split(",")):
+        return codecs.answer(_QUERY, request, cells)
+    lines = "".join(f"{','.join(map(repr, row))}\n" for row in request.score(cells).predictions.tolist())
+    return Reply(lines.encode(), "text/csv", naming_headers(request.model, request.notes.warnings()))

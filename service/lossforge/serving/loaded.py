@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 from lossforge import scoring
 from lossforge.bundle import Bundle
 from lossforge.scoring import explain
-from lossforge.serving.plain import PlainValues, as_floats
-from lossforge.serving.plain_json import PlainJson
+from lossforge.serving.decode.json import PlainJson
+from lossforge.serving.decode.values import PlainValues, as_floats
 
 # What a loaded version weighs, counting the scorer's and the explainer's tables and the look-ups of its levels.
 BYTES_AT_LEAST, BYTES_A_TREE, BYTES_A_NODE, BYTES_A_COLUMN, BYTES_A_LEVEL = 2**18, 2_500, 100, 4_000, 500
@@ -28,7 +28,7 @@ class ModelSource(Protocol):
     def load(self, key: VersionKey) -> Bundle: ...
 
 
-class Served:
+class LoadedModel:
     def __init__(self, key: VersionKey, bundle: Bundle) -> None:
         self.name, self.version = key.name, key.version
         self.predictor = scoring.Predictor(replace(bundle, report={}))

@@ -7,11 +7,11 @@ from typing import Any
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
-from lossforge.serving.errors import errors_as, route_answering
-from lossforge.serving.models import Served
+from lossforge.serving.loaded import LoadedModel
 from lossforge.serving.online import Online
-from lossforge.serving.schemas import request_body
-from lossforge.serving.v2.infer import infer
+from lossforge.serving.protocols.errors import errors_as, route_answering
+from lossforge.serving.protocols.v1.schemas import request_body
+from lossforge.serving.protocols.v2.infer import infer
 
 MODEL, VERSION = "/v2/models/{name}", "/v2/models/{name}/versions/{version}"
 INFER, INFER_VERSION = f"{MODEL}/infer", f"{VERSION}/infer"
@@ -100,18 +100,18 @@ def v2_routes(online: Online) -> APIRouter:
     return router
 
 
-def _describe(served: Served) -> dict[str, Any]:
+def _describe(model: LoadedModel) -> dict[str, Any]:
     def tensor(name: str, numeric: bool, width: int = 1) -> dict[str, Any]:
         return {"name": name, "datatype": "FP64" if numeric else "BYTES", "shape": [-1, width]}
 
     return {
-        "name": served.name,
-        "versions": [str(served.version)],
+        "name": model.name,
+        "versions": [str(model.version)],
         "platform": "lossforge",
-        "inputs": [tensor(field.name, field.type == "numeric") for field in served.predictor.fields],
+        "inputs": [tensor(field.name, field.type == "numeric") for field in model.predictor.fields],
         "outputs": [
-            tensor("prediction", True, served.outputs),
-            *([tensor("label", False)] if served.classes else []),
-            tensor("margin", True, served.outputs),
+            tensor("prediction", True, model.outputs),
+            *([tensor("label", False)] if model.classes else []),
+            tensor("margin", True, model.outputs),
         ],
     }

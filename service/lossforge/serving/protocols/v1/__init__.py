@@ -1,0 +1,1 @@
+"""Lossforge's own scoring routes: `predict`, `batch` and `explain`."""
