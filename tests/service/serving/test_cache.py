@@ -5,8 +5,8 @@ from functools import cache
 import pytest
 
 from lossforge.errors import NotFound, Unavailable
+from lossforge.runtime import refreshing
 from lossforge.serving import LoadedModel, ScorerCache, VersionKey
-from lossforge.serving import cache as cache_module
 from tests.support.bundles import make_bundle
 
 bundle = cache(make_bundle)
@@ -61,7 +61,7 @@ def anyio_backend():
 @pytest.fixture
 def scene(monkeypatch):
     scene = Scene()
-    monkeypatch.setattr(cache_module, "monotonic", scene.clock)
+    monkeypatch.setattr(refreshing, "monotonic", scene.clock)
     return scene
 
 
@@ -120,7 +120,7 @@ async def test_the_last_known_version_answers_while_the_source_fails(scene, fail
 
 
 async def test_the_last_known_version_answers_while_the_source_hangs(scene, monkeypatch):
-    monkeypatch.setattr(cache_module, "PATIENCE_SECONDS", 0.01)
+    monkeypatch.setattr(refreshing, "PATIENCE_SECONDS", 0.01)
     await scene.version()
     scene.source.resolving.clear()
     assert [await scene.version(after=60), await scene.version(after=60)] == [1, 1]
