@@ -8,7 +8,7 @@ from lossforge import scoring
 from lossforge.bundle import Bundle
 from lossforge.scoring import explain
 from lossforge.serving.decode.json import PlainJson
-from lossforge.serving.decode.values import PlainValues, as_floats
+from lossforge.serving.decode.values import PlainValues
 
 # What a loaded version weighs, counting the scorer's and the explainer's tables and the look-ups of its levels.
 BYTES_AT_LEAST, BYTES_A_TREE, BYTES_A_NODE, BYTES_A_COLUMN, BYTES_A_LEVEL = 2**18, 2_500, 100, 4_000, 500
@@ -55,4 +55,3 @@ def warm() -> None:
     """Load or compile every kernel that a request can reach."""
     scoring.warm()
     explain.warm()
-    as_floats([0.0], 1)

@@ -1,18 +1,15 @@
 """The short cuts give what the tables give, or stand aside."""
 
-import io
 import json
 from datetime import datetime
 from functools import cache
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lossforge.serving import LoadedModel, VersionKey
-from lossforge.serving.decode.arrow import arrow_cells
 from lossforge.serving.decode.values import NotPlain
 from lossforge.settings import Limits
 from lossforge.tables import Notes, Source, scan, scan_columns
@@ -76,13 +73,6 @@ def as_object(pairs):
     return "{" + ", ".join(f"{json.dumps(name)}: {json.dumps(value)}" for name, value in pairs) + "}"
 
 
-def as_stream(table):
-    sink = io.BytesIO()
-    with pa.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return sink.getvalue()
-
-
 @pytest.mark.parametrize("names", [MIXED, NUMERIC, ("region",), ("age",)])
 @seeded
 @given(data=st.data())
@@ -98,32 +88,17 @@ def test_short_cuts_agree_with_the_tables(names, data):
         lambda notes: model.plain.from_columns(dict(pairs), notes),
         lambda notes: [scan_columns(dict(pairs), model.predictor.fields, (), Limits(), notes)],
     )
-    try:
-        stream = as_stream(pa.table([values for _, values in pairs], [name for name, _ in pairs]))
-    except (pa.ArrowException, OverflowError):
-        return
-    check_agreement(model, lambda notes: arrow_cells(model.plain, stream, notes), from_file(model, stream))
 
 
 @pytest.mark.parametrize("names", [MIXED, NUMERIC])
 @pytest.mark.parametrize("rows", [1, 1000])
 def test_ordinary_bodies_take_the_short_cuts(names, rows):
     model, frame = served(names), sample_frame(1000, seed=3).rename(str.upper)
-    table = pa.table(frame.to_dict(as_series=False)).slice(0, rows)
-    for body in ({"rows": table.to_pylist()}, {"columns": table.to_pydict()}):
+    for body in ({"rows": frame[:rows].to_dicts()}, {"columns": frame[:rows].to_dict(as_series=False)}):
         assert model.plain_json.cells(json.dumps(body).encode(), Notes()).shape == (len(names), rows)
-    assert arrow_cells(model.plain, as_stream(table), Notes()).shape == (len(names), rows)
 
 
 @pytest.mark.parametrize("repeat", ['"age": 1, "age": 2', '"age": 1, "\\u0061ge": 2', '"age": 1, "n": "a", "n": "b"'])
 def test_a_repeated_key_is_never_plain(repeat):
     with pytest.raises(NotPlain):
         served(("age",)).plain_json.cells(f'{{"rows": [{{{repeat}}}]}}'.encode(), Notes())
-
-
-@pytest.mark.parametrize("whole", [pa.int8(), pa.int16(), pa.int32(), pa.int64()])
-def test_arrow_columns_of_different_widths_lose_nothing(whole):
-    largest = min(2 ** (whole.bit_width - 1), 2**53) - 1
-    columns = [pa.array([largest, None], whole), pa.array([0.1, None], pa.float32()), pa.array([1, 0], pa.int8())]
-    cells = arrow_cells(served(NUMERIC).plain, as_stream(pa.table(columns, NUMERIC)), Notes())
-    np.testing.assert_array_equal(cells, [[largest, np.nan], [float(np.float32(0.1)), np.nan], [1, 0]])

@@ -1,8 +1,9 @@
 """`{"rows": […]}` and `{"columns": {…}}` straight to cells, through a decoder made for the keys that a caller sends."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -66,7 +67,7 @@ class _DecoderForKeys:
         record: Any = msgspec.defstruct("Record", members, forbid_unknown_fields=True, gc=False)
         content = ("rows", list[record]) if by_rows else ("columns", record)
         self._decode = msgspec.json.Decoder(msgspec.defstruct("Body", [content], forbid_unknown_fields=True)).decode
-        self._numbers = itemgetter(*numeric) if numeric else lambda _: ()
+        self._numbers = _picker(list(numeric))
         self._slots = np.array(list(numeric.values()), np.intp)
         self._others = sorted(others.items(), key=lambda other: other[1] or 0)
 
@@ -77,15 +78,15 @@ class _DecoderForKeys:
         if self._by_rows:
             records = list(map(astuple, decoded.rows))
             rows, keys = len(records), len(records) * self._width
-            picked = list(map(self._numbers, records)) if self._others else records
-            numbers = as_floats(picked, rows * count).reshape(rows, count).T
+            picked = map(self._numbers, records) if self._others else records
+            numbers = as_floats(chain.from_iterable(picked), rows * count).reshape(rows, count).T
             others = [list(map(itemgetter(position), records)) for position, _ in self._others]
         else:
             columns = astuple(decoded.columns)
             rows, keys = len(columns[0]), self._width
             if any(len(column) != rows for column in columns):
                 raise NotPlain
-            numbers = as_floats(self._numbers(columns), rows * count).reshape(count, rows)
+            numbers = as_floats(chain.from_iterable(self._numbers(columns)), rows * count).reshape(count, rows)
             others = [columns[position] for position, _ in self._others]
         # msgspec lets the last of two equal keys win. The loser shows as quotation marks that nothing accounts for.
         texts = sum([list(map(type, values)).count(str) for values in others])
@@ -97,6 +98,11 @@ class _DecoderForKeys:
             if slot is not None:
                 self._plain.fill(cells, slot, values, notes)
         return self._plain.finish(cells)
+
+
+def _picker(positions: list[int]) -> Callable[[tuple[Any, ...]], Sequence[Any]]:
+    """`itemgetter`, but the result is a sequence however few the positions are."""
+    return itemgetter(*positions) if len(positions) > 1 else lambda values: [values[at] for at in positions]
 
 
 def _count_quotes(body: bytes) -> int:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from typing import Any
@@ -11,7 +11,6 @@ import msgspec
 import numpy as np
 
 from lossforge.runtime.arrays import Array, Floats
-from lossforge.runtime.jit import compiled
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Predictor
 from lossforge.tables import Notes, level_key, missing_numbers, name_key
@@ -20,7 +19,6 @@ LARGEST = 3e38
 LONGEST = 200
 UNSEEN = -1.0
 _ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d:\d\dZ?)?", re.ASCII).fullmatch
-_pack = msgspec.msgpack.Encoder().encode
 
 
 class NotPlain(Exception):
@@ -124,39 +122,6 @@ def numbers_of(values: list[Any]) -> Floats:
         raise NotPlain from error
 
 
-def as_floats(values: object, count: int) -> Floats:
-    """`count` floats, booleans and Nones, in lists or tuples, as a flat array.
-
-    NumPy asks each Python object what it is. Packing them in C and reading the bytes back does far less for each.
-    """
-    floats = np.empty(count)
-    if not _unpack(np.frombuffer(_pack(values), np.uint8), floats):
-        raise NotPlain
-    return floats
-
-
-@compiled
-def _unpack(packed: Array, floats: Floats) -> bool:
-    """Reads MessagePack. Any tag but those of a float, nil, false and true opens an array."""
-    at = count = 0
-    while at < len(packed):
-        tag = packed[np.uint64(at)]
-        if tag == 0xCB:
-            bits = np.uint64(0)
-            for byte in range(1, 9):
-                bits = bits << np.uint64(8) | np.uint64(packed[np.uint64(at + byte)])
-            value = np.uint64(bits).view(np.float64)
-            at += 9
-        elif 0xC0 <= tag <= 0xC3:
-            value = np.float64(np.nan if tag == 0xC0 else tag - 0xC2)
-            at += 1
-        elif tag >> 4 == 9 or tag in (0xDC, 0xDD):
-            at += 3 if tag == 0xDC else 5 if tag == 0xDD else 1
-            continue
-        else:
-            return False
-        if count == len(floats) or abs(value) > LARGEST:
-            return False
-        floats[np.uint64(count)] = value
-        count += 1
-    return count == len(floats)
+def as_floats(values: Iterable[float | None], count: int) -> Floats:
+    """None becomes NaN."""
+    return _in_range(np.fromiter(values, np.float64, count))

@@ -5,7 +5,6 @@ from typing import Any
 import msgspec
 
 from lossforge.runtime.arrays import Floats
-from lossforge.serving.decode.arrow import STREAM_START, arrow_cells
 from lossforge.serving.decode.values import NotPlain
 from lossforge.serving.protocols.v1.schemas import PredictQuery, TableQuery
 from lossforge.serving.request import Reply, ScoringRequest
@@ -40,8 +39,6 @@ def read_table(query: TableQuery, request: ScoringRequest) -> Floats:
     body = request.body
     if not query.overrides:
         try:
-            if body.startswith(STREAM_START):
-                return arrow_cells(request.model.plain, body, request.notes)
             return request.model.plain_json.cells(body, request.notes)
         except NotPlain:
             request.start_again()
