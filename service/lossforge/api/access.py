@@ -44,7 +44,7 @@ class Access:
         self._keys = keys
         self._admin_secret = admin_key.encode()
         self._default_rate = default_rate
-        self._known = RefreshingCache(self._look_up, outage_seconds=OUTAGE_SECONDS, patient=True)
+        self._known = RefreshingCache(self._look_up, outage_seconds=OUTAGE_SECONDS)
         self._buckets: defaultdict[str, _TokenBucket] = defaultdict(_TokenBucket)
 
     async def admit(self, scope: Scope, needs: Sequence[str]) -> Key:

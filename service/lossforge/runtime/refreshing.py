@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from time import monotonic
 from typing import Generic, TypeVar
 
-from lossforge.errors import LossforgeError
+from lossforge.errors import LossforgeError, Unavailable
 from lossforge.runtime import logs
 
 Name = TypeVar("Name", bound=Hashable)
@@ -20,6 +20,8 @@ Value = TypeVar("Value")
 REFRESH_SECONDS, TRUST_SECONDS = 0.5, 1.5
 # How long the source may take before the last known value is used. An entry in steady use is trusted until then.
 PATIENCE_SECONDS = TRUST_SECONDS - REFRESH_SECONDS
+# How long it may take when no value is known.
+GIVE_UP_SECONDS = 10
 MAX_ENTRIES = 10_000
 
 
@@ -41,8 +43,8 @@ class RefreshingCache(Generic[Name, Value]):
     """Belongs to one event loop. `invalidate` alone may be called from any thread.
 
     `look_up` runs on a thread, and raises an error with a status below 500 for a name that does not exist. While it
-    fails in any other way, the last known value stands for up to `outage_seconds`. A new value replaces the old one
-    once `prepare` has finished with it.
+    hangs, or fails in any other way, the last known value stands for up to `outage_seconds`. A new value replaces the
+    old one once `prepare` has finished with it.
     """
 
     def __init__(
@@ -51,10 +53,8 @@ class RefreshingCache(Generic[Name, Value]):
         *,
         prepare: Callable[[Value], Awaitable[object]] | None = None,
         outage_seconds: float = math.inf,
-        patient: bool = False,
     ) -> None:
         self._look_up, self._prepare, self._outage_seconds = look_up, prepare, outage_seconds
-        self._patient = patient
         self._entries: OrderedDict[Name, _Entry[Value]] = OrderedDict()
         self._checks: dict[Name, _Check[Value]] = {}
         self._changed = 0.0
@@ -68,11 +68,13 @@ class RefreshingCache(Generic[Name, Value]):
                 self._check(name)
             return entry.value
         check = self._check(name)
-        if not self._patient and (known := self._last_known(name)):
-            await asyncio.wait([check.task], timeout=max(0, check.started + PATIENCE_SECONDS - monotonic()))
-            if not check.answered and not check.task.done():
-                return known.value
-        return await asyncio.shield(check.task)
+        patience = PATIENCE_SECONDS if self._last_known(name) else GIVE_UP_SECONDS
+        await asyncio.wait([check.task], timeout=max(0, check.started + patience - monotonic()))
+        if check.answered or check.task.done():
+            return await asyncio.shield(check.task)
+        if known := self._last_known(name):
+            return known.value
+        raise Unavailable("The database is not answering. Try again shortly.")
 
     def invalidate(self) -> None:
         """Have later requests see a change that this process has just made."""

@@ -146,3 +146,35 @@ async def test_the_least_recently_used_version_makes_room():
         assert await scene.version(ref=ref) == int(ref)
         assert scene.cache.bytes <= 2 * size
     assert scene.source.loads == [1, 2, 3, 2]
+
+
+async def test_a_name_in_steady_use_never_waits_for_a_source_that_hangs(scene):
+    await scene.version()
+    scene.source.resolving.clear()
+    async with asyncio.timeout(5):  # a wait of a second for each would take longer
+        assert [await scene.version(after=0.5) for _ in range(20)] == [1] * 20
+    scene.source.resolving.set()
+
+
+async def test_an_outage_ends_the_trust_in_a_value_and_an_unknown_name_is_not_kept_waiting(scene, monkeypatch):
+    monkeypatch.setattr(refreshing, "PATIENCE_SECONDS", 0.01)
+    keys = refreshing.RefreshingCache(scene.source.resolve, outage_seconds=600)
+    known = await keys.get("m@live")
+    monkeypatch.setattr(refreshing, "GIVE_UP_SECONDS", 0.01)
+    scene.source.resolving.clear()
+    scene.now += 599
+    assert await keys.get("m@live") == known
+    scene.now += 2
+    for name in ("m@live", "other"):
+        with pytest.raises(Unavailable):
+            await keys.get(name)
+    scene.source.resolving.set()
+
+
+async def test_a_discarded_value_is_not_used_in_an_outage(scene):
+    keys = refreshing.RefreshingCache(scene.source.resolve)
+    revoked = await keys.get("m@live")
+    keys.discard(lambda value: value == revoked)
+    scene.source.failure = Unavailable("away")
+    with pytest.raises(Unavailable):
+        await keys.get("m@live")
