@@ -15,6 +15,10 @@ class LossforgeError(Exception):
         self.message = message
         self.param = param
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # Errors cross between processes, and subclasses take other arguments than the message.
+        return type(self).__new__, (type(self), self.message), vars(self)
+
 
 class InvalidInput(LossforgeError):
     status = 422

@@ -54,6 +54,7 @@ class Settings(BaseSettings):
 
     threads: int = Field(default_factory=usable_cpus, ge=1)
     scorer_cache_bytes: int = Field(2**30, ge=1)
+    pool_memory_bytes: int | None = Field(None, ge=2**26)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
 
     key_requests_per_second: float = Field(50_000, gt=0)
@@ -74,6 +75,16 @@ class Settings(BaseSettings):
     @property
     def scratch_dir(self) -> Path:
         return self.data_dir / "scratch"
+
+    @property
+    def pool_budget(self) -> int:
+        """Unless it is set, it rises with the limits on input, so that raising one of them is enough."""
+        return self.pool_memory_bytes or max(2 * 2**30, 2 * self.limits.memory_bytes, 32 * self.limits.online_bytes)
+
+    @property
+    def large_at_once(self) -> int:
+        """How many large requests of one kind the pool takes at a time: one for each GiB, and each thread."""
+        return max(2, min(self.pool_budget // 2**30, self.threads))
 
     @property
     def webhook_key(self) -> bytes:

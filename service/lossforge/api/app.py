@@ -1,7 +1,6 @@
 """Putting one API process together."""
 
 import gc
-import importlib
 import signal
 import sys
 import threading
@@ -14,8 +13,7 @@ from types import FrameType
 from fastapi import FastAPI
 from starlette.types import ASGIApp, Scope
 
-from lossforge import serving
-from lossforge.api import console, late
+from lossforge.api import console
 from lossforge.api.openapi import DocumentedApp
 from lossforge.api.parts import Parts
 from lossforge.api.routes import contents, datasets, health, jobs, keys, losses, models
@@ -24,6 +22,12 @@ from lossforge.operations.upkeep import repeat, sweep
 from lossforge.operations.webhooks import deliver_due
 from lossforge.runtime import logs
 from lossforge.runtime.lifeline import stop_with_parent
+from lossforge.serving.batch import Batches
+from lossforge.serving.fast_path import FastPath
+from lossforge.serving.loaded import warm
+from lossforge.serving.online import Online
+from lossforge.serving.protocols.v1.routes import scoring_routes
+from lossforge.serving.protocols.v2.routes import open_routes
 from lossforge.settings import read_settings
 from lossforge.web.errors import install_error_handlers
 from lossforge.web.observe import Observe
@@ -57,20 +61,23 @@ def create_app() -> ASGIApp:
     async def guard(scope: Scope) -> None:
         await parts.access.admit(scope, ("predict",))
 
-    app.include_router(serving.open_routes(ready))
-    app.include_router(serving.scoring_routes(parts.scorers, settings), dependencies=[PREDICT])
-    return Observe(serving.FastPath(app, parts.scorers, settings, guard))
+    online = Online(parts.scorers, parts.pool, settings)
+    app.include_router(open_routes(ready))
+    app.include_router(scoring_routes(online, Batches(parts.pool, settings)), dependencies=[PREDICT])
+    return Observe(FastPath(app, online, guard))
 
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     parts: Parts = app.state.parts
-    serving.warm()
+    warm()
     gc.freeze()  # Full collections would otherwise walk every library's objects, in the middle of a request.
-    # A thread that is reading an upload gives way to the event loop after this long; the default is 5 ms.
+    # A busy thread gives way to the event loop after this long; the default is 5 ms.
     sys.setswitchinterval(0.001)
     stop = threading.Event()
-    threading.Thread(target=_load_late, name="loading", daemon=True).start()
+    # Scoring needs neither, so the service is ready without them.
+    parts.pool.start()
+    threading.Thread(target=app.openapi, name="documenting", daemon=True).start()
     repeat("sweeping", partial(sweep, parts.store), parts.settings.sweep_seconds, stop)
     for _ in range(_WEBHOOK_SENDERS if parts.settings.webhook_hosts else 0):
         repeat("sending webhooks", partial(deliver_due, parts.store), 1, stop)
@@ -82,13 +89,6 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     stop.set()
     parts.store.close()
     logs.flush()
-
-
-def _load_late() -> None:
-    """What scoring does not need, so that the service is ready sooner."""
-    importlib.import_module("pyarrow.parquet")
-    late.registry.built_ins()
-    gc.freeze()
 
 
 def _stop_waiting(parts: Parts, stop_server: Callable[..., object], number: int, frame: FrameType | None) -> None:

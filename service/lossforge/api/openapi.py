@@ -1,8 +1,11 @@
 """What FastAPI cannot know about the routes: the shape of our errors, and that any one listed scope will do."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.openapi.models import Example
+from pydantic import TypeAdapter
 
 from lossforge.schemas.pages import ErrorBody
 
@@ -19,6 +22,21 @@ _ERRORS = {
 }
 
 
+_REFERENCE = "#/components/schemas/{model}"
+
+
+def takes(kind: Any, examples: Mapping[str, Example] | None = None) -> dict[str, Any]:
+    """The `openapi_extra` of a route that has the pool parse its JSON body."""
+    schema = TypeAdapter(kind).json_schema(ref_template=_REFERENCE)
+    if isinstance(kind, type):
+        schema = {
+            "$ref": _REFERENCE.format(model=kind.__name__),
+            "$defs": schema.pop("$defs", {}) | {kind.__name__: schema},
+        }
+    content = {"schema": schema, **({"examples": examples} if examples else {})}
+    return {"requestBody": {"required": True, "content": {"application/json": content}}}
+
+
 class DocumentedApp(FastAPI):
     _finished: dict[str, Any] | None = None
 
@@ -30,7 +48,7 @@ class DocumentedApp(FastAPI):
 
 def _finish(document: dict[str, Any]) -> dict[str, Any]:
     schemas = document["components"]["schemas"]
-    error = ErrorBody.model_json_schema(ref_template="#/components/schemas/{model}")
+    error = ErrorBody.model_json_schema(ref_template=_REFERENCE)
     schemas.update(error.pop("$defs"), ErrorBody=error)
     for unused in ("HTTPValidationError", "ValidationError"):
         schemas.pop(unused, None)
@@ -38,6 +56,8 @@ def _finish(document: dict[str, Any]) -> dict[str, Any]:
         # The Open Inference Protocol has its own shape for errors.
         shape = {"type": "object"} if path.startswith("/v2") else {"$ref": "#/components/schemas/ErrorBody"}
         for method, operation in operations.items():
+            for content in operation.get("requestBody", {}).get("content", {}).values():
+                schemas.update(content["schema"].pop("$defs", {}))
             scopes = [scope for need in operation.get("security", []) for scope in need["key"]]
             if scopes:
                 operation["security"] = [{"key": [scope]} for scope in scopes]

@@ -1,18 +1,15 @@
 """What the route files share: who may call, paging, and JSON bodies."""
 
-from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
 from typing import Annotated, Any
 
-import msgspec
-from fastapi import APIRouter, Depends, Query, Request, Response, Security
-from fastapi.routing import APIRoute
+from fastapi import APIRouter, Depends, Query, Request, Security
 from fastapi.security import HTTPBearer, SecurityScopes
-from starlette.datastructures import MutableHeaders
 
 from lossforge.api.parts import Parts
-from lossforge.errors import InvalidInput
 from lossforge.schemas.keys import Key
-from lossforge.web.bodies import read_body
+from lossforge.web.bodies import Body, received
 
 JSON_BYTES = 16 * 2**20
 
@@ -56,38 +53,10 @@ FILE_BODY = {
 }
 
 
-class _JsonRequest(Request):
-    """A bounded body that is taken as JSON whatever its Content-Type, since `curl -d` sends a form's."""
-
-    async def body(self) -> bytes:
-        if not hasattr(self, "_body"):
-            self._body = await read_body(self, JSON_BYTES)
-        return self._body
-
-    async def json(self) -> Any:
-        if not hasattr(self, "_json"):
-            try:
-                # Unlike the standard library, this refuses NaN and half surrogate pairs, which no database takes.
-                self._json = msgspec.json.decode(await self.body())
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-                raise InvalidInput(f"The body must be JSON in UTF-8, and is not: {error}.") from None
-        return self._json
-
-
-class _Route(APIRoute):
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def handle_json(request: Request) -> Response:
-            # FastAPI reads a body before it runs dependencies, and a stranger's should not be read at all.
-            await (await _parts(request)).access.identify(request.scope)
-            MutableHeaders(scope=request.scope)["content-type"] = "application/json"
-            request = _JsonRequest(request.scope, request.receive)
-            await request.json()
-            return await handle(request)
-
-        return handle_json if self.body_field else handle
+def json_body(request: Request, parts: Parts) -> AbstractAsyncContextManager[Body[bytes | Path]]:
+    """Taken as JSON whatever its Content-Type, since `curl -d` sends a form's. The pool parses it."""
+    return received(request, parts.settings.scratch_dir, JSON_BYTES, forms=False)
 
 
 def resource(name: str) -> APIRouter:
-    return APIRouter(prefix=f"/v1/{name}", tags=[name], route_class=_Route)
+    return APIRouter(prefix=f"/v1/{name}", tags=[name])

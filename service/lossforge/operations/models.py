@@ -36,14 +36,26 @@ def import_bundle(store: Store, model: str, data: bytes, by: str) -> int:
 
 
 def load_bundle(blobs: Blobs, version: StoredVersion) -> Bundle:
+    return open_bundle(read_bundle(blobs, version), version)
+
+
+def read_bundle(blobs: Blobs, version: StoredVersion) -> bytes:
     try:
         data = blobs.get(version.folder, BUNDLE_FILE)
-        if hashlib.sha256(data).hexdigest() == version.sha256:
-            return Bundle.from_bytes(data)
-        fault = "it does not match its checksum"
     except FileNotFoundError:
-        fault = "its file is missing"
+        raise _damaged(version, "its file is missing") from None
+    if hashlib.sha256(data).hexdigest() != version.sha256:
+        raise _damaged(version, "it does not match its checksum")
+    return data
+
+
+def open_bundle(data: bytes, version: StoredVersion) -> Bundle:
+    try:
+        return Bundle.from_bytes(data)
     except DamagedBundle:
-        fault = "it cannot be read"
+        raise _damaged(version, "it cannot be read") from None
+
+
+def _damaged(version: StoredVersion, fault: str) -> DamagedModel:
     logs.note("damaged bundle", logging.ERROR, model=version.model, version=version.version, folder=version.folder)
-    raise DamagedModel(version, fault)
+    return DamagedModel(version, fault)

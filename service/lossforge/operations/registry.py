@@ -1,9 +1,10 @@
 """The built-in losses and the saved ones, as one registry. Importing this loads sympy."""
 
-from functools import cache, lru_cache
+from functools import cache
 
 from lossforge import losses
 from lossforge.errors import Conflict, NotFound, suggest
+from lossforge.operations.formulas import Undescribed, require_tried
 from lossforge.schemas.losses import LossInfo, LossQuery, LossValues, Objective, SavedLoss
 from lossforge.store import Store
 
@@ -14,24 +15,20 @@ def built_ins() -> dict[str, LossInfo]:
 
 
 def list_losses(store: Store) -> list[LossInfo]:
-    return [*built_ins().values(), *(_describe(saved.model_dump_json()) for saved in store.losses.all())]
+    return [*built_ins().values(), *_described(store.losses.infos())]
 
 
 def get_loss(store: Store, name: str) -> LossInfo:
     if name in losses.BUILT_IN:
         return built_ins()[name]
-    if saved := store.losses.find(name):
-        return _describe(saved.model_dump_json())
-    known = [*losses.BUILT_IN, *(each.name for each in store.losses.all())]
-    raise NotFound(f"There is no loss {name[:100]!r}. {suggest(name, known)}")
+    if found := _described(store.losses.infos(name)):
+        return found[0]
+    raise NotFound(f"There is no loss {name[:100]!r}. {suggest(name, [*losses.BUILT_IN, *store.losses.near(name)])}")
 
 
-def save_loss(store: Store, loss: SavedLoss, by: str) -> LossInfo:
-    if loss.name in losses.BUILT_IN or loss.name == "evaluate":
-        raise Conflict(f"The name {loss.name!r} is built in. Choose another.", "name")
-    info = _describe(loss.model_dump_json())
-    store.losses.add(loss, by)
-    return info
+def check_name(name: str) -> None:
+    if name in losses.BUILT_IN or name == "evaluate":
+        raise Conflict(f"The name {name!r} is built in. Choose another.", "name")
 
 
 def delete_loss(store: Store, name: str) -> None:
@@ -49,10 +46,13 @@ def spell_out(store: Store, objective: Objective) -> Objective:
     return losses.expand_saved(objective, saved) if saved else objective
 
 
-def evaluate(store: Store, query: LossQuery) -> LossValues:
-    return losses.evaluate(query.model_copy(update={"objective": spell_out(store, query.objective)}))
+def evaluate(store: Store, query: LossQuery, tried: Objective | None) -> LossValues:
+    objective = spell_out(store, query.objective)
+    require_tried(objective, tried)
+    return losses.evaluate(query.model_copy(update={"objective": objective}))
 
 
-@lru_cache(maxsize=1024)
-def _describe(definition: str) -> LossInfo:
-    return losses.describe_saved(SavedLoss.model_validate_json(definition))
+def _described(stored: list[LossInfo | SavedLoss]) -> list[LossInfo]:
+    if undescribed := [each for each in stored if isinstance(each, SavedLoss)]:
+        raise Undescribed(undescribed[:200])
+    return [each for each in stored if isinstance(each, LossInfo)]

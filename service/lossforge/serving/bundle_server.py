@@ -21,16 +21,23 @@ from lossforge.bundle import Bundle
 from lossforge.errors import InvalidInput, NotFound, Unauthorized
 from lossforge.runtime import logs
 from lossforge.runtime.lifeline import stop_with_parent
+from lossforge.runtime.pool import ProcessPool
 from lossforge.runtime.scratch import sweep_scratch
 from lossforge.schemas.base import NAME_PATTERN
-from lossforge.serving import FastPath, ScorerCache, VersionKey, open_routes, scoring_routes, warm
+from lossforge.serving.batch import Batches
+from lossforge.serving.cache import ScorerCache
+from lossforge.serving.fast_path import FastPath
+from lossforge.serving.loaded import LoadedModel, VersionKey, warm
 from lossforge.serving.online import Online
 from lossforge.serving.protocols.dialects import DIALECTS, Dialect
+from lossforge.serving.protocols.v1.routes import scoring_routes
+from lossforge.serving.protocols.v2.routes import open_routes
 from lossforge.settings import Settings, read_settings
 from lossforge.web.errors import install_error_handlers
 from lossforge.web.metrics import exposition
 from lossforge.web.observe import Observe
 
+PRELOAD = ["lossforge.serving.preload"]
 _ORDERS = "_LOSSFORGE_BUNDLE_SERVER"
 
 
@@ -42,7 +49,7 @@ class OneBundle:
             data = path.read_bytes()
         except OSError as error:
             raise InvalidInput(f"The bundle {path} cannot be read: {error.strerror}.", "bundle") from None
-        self.bundle = Bundle.from_bytes(data)
+        self.bundle, self._packed = Bundle.from_bytes(data), data
         names = (self.bundle.card.spec.get("model"), path.stem, "model")
         self._names = [name for name in names if isinstance(name, str) and re.fullmatch(NAME_PATTERN, name)]
         self.key = VersionKey(self._names[0], 1, hashlib.sha256(data).hexdigest())
@@ -52,8 +59,8 @@ class OneBundle:
             raise NotFound(f"There is no model {ref[:200]!r}. This server has one, {self.key.name!r}.", "ref")
         return self.key
 
-    def load(self, key: VersionKey) -> Bundle:
-        return self.bundle
+    def load(self, key: VersionKey) -> LoadedModel:
+        return LoadedModel(key, self.bundle, self._packed)
 
 
 def configure(path: Path, *, key: str | None, dialect: Dialect | None = None) -> None:
@@ -75,10 +82,14 @@ def create_app() -> ASGIApp:
     return app
 
 
-def bundle_app(path: Path, settings: Settings, *, key: str | None, dialect: Dialect | None = None) -> ASGIApp:
+def bundle_app(
+    path: Path, settings: Settings, *, key: str | None, dialect: Dialect | None = None, pool: ProcessPool | None = None
+) -> ASGIApp:
     """With `key` None, anyone who reaches the server may score."""
     source = OneBundle(path)
-    cache = ScorerCache(source, settings.scorer_cache_bytes)
+    # The pool starts with the first request that needs it, since many such servers never get one.
+    pool = pool or ProcessPool(PRELOAD, settings.pool_budget, settings.log_level)
+    online = Online(ScorerCache(source, settings.scorer_cache_bytes), pool, settings)
     sweep_scratch(settings.scratch_dir)
     warm()
 
@@ -107,11 +118,11 @@ def bundle_app(path: Path, settings: Settings, *, key: str | None, dialect: Dial
         return {"status": "ok"}
 
     app.include_router(open_routes())
-    app.include_router(scoring_routes(cache, settings), dependencies=guarded)
+    app.include_router(scoring_routes(online, Batches(pool, settings)), dependencies=guarded)
     app.include_router(_describing_routes(source), dependencies=guarded)
     if dialect:
-        app.include_router(DIALECTS[dialect](Online(cache, settings), source.key.name, guarded))
-    return Observe(FastPath(app, cache, settings, guard))
+        app.include_router(DIALECTS[dialect](online, source.key.name, guarded))
+    return Observe(FastPath(app, online, guard))
 
 
 def _describing_routes(source: OneBundle) -> APIRouter:

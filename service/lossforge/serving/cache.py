@@ -32,7 +32,7 @@ class ScorerCache:
             return model
         if key not in self._loads:
             loop = asyncio.get_running_loop()
-            self._loads[key] = loop.run_in_executor(self._loaders, lambda: LoadedModel(key, self._source.load(key)))
+            self._loads[key] = loop.run_in_executor(self._loaders, self._source.load, key)
         try:
             model = await asyncio.shield(self._loads[key])
         finally:

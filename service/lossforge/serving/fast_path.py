@@ -8,16 +8,17 @@ from urllib.parse import parse_qsl
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from lossforge.serving.cache import ScorerCache
-from lossforge.serving.online import SMALL_BYTES, Codec, Online
+from lossforge.serving.online import Codec, Online
 from lossforge.serving.protocols.v1 import codecs
 from lossforge.serving.protocols.v1.routes import PREDICT
 from lossforge.serving.protocols.v1.schemas import PredictQuery
 from lossforge.serving.protocols.v2.infer import infer
 from lossforge.serving.protocols.v2.routes import INFER, INFER_VERSION, v2_error, v2_ref
-from lossforge.settings import Settings
-from lossforge.web.bodies import read_body
+from lossforge.web.bodies import Body
 from lossforge.web.errors import error_response
+
+# No more than the server buffers for any connection, so these bodies need no place in the budget.
+SMALL_BYTES = 2**16
 
 Guard = Callable[[Scope], Awaitable[None]]
 _ROUTE = re.compile(r"/v1/models/([^/]+)/predict|/v2/models/([^/]+)(?:/versions/([^/]+))?/infer").fullmatch
@@ -26,9 +27,9 @@ _ROUTE = re.compile(r"/v1/models/([^/]+)/predict|/v2/models/([^/]+)(?:/versions/
 class FastPath:
     """Whatever is out of the ordinary, such as a form or a bad query, goes on to the same routes in `app`."""
 
-    def __init__(self, app: ASGIApp, cache: ScorerCache, settings: Settings, guard: Guard) -> None:
-        self.app, self._online, self._guard = app, Online(cache, settings), guard
-        self._small = min(SMALL_BYTES, settings.limits.online_bytes)
+    def __init__(self, app: ASGIApp, online: Online, guard: Guard) -> None:
+        self.app, self._online, self._guard = app, online, guard
+        self._small = min(SMALL_BYTES, online.limits.online_bytes)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         route = _match(scope["path"], scope["query_string"]) if scope.get("method") == "POST" else None
@@ -39,12 +40,14 @@ class FastPath:
         try:
             await self._guard(scope)
             if b"content-length" in headers and int(headers[b"content-length"]) <= self._small:
-                body = await _read_small(receive)
+                reply = await self._online.answer(codec, ref, Body(await _read_small(receive)), headers, receive)
             else:
-                body = await read_body(Request(scope, receive), self._online.limits.online_bytes)
-            reply = await self._online.answer(codec, ref, body, headers)
+                reply = await self._online.receive_and_answer(codec, ref, Request(scope, receive))
         except Exception as error:
             await (v2_error if codec is infer else error_response)(error)(scope, receive, send)
+            return
+        if not isinstance(reply.body, bytes):
+            await reply.response()(scope, receive, send)
             return
         sent = [(b"content-type", reply.media_type.encode()), (b"content-length", b"%d" % len(reply.body))]
         for name, value in reply.headers.items():

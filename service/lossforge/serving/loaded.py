@@ -25,12 +25,14 @@ class ModelSource(Protocol):
 
     def resolve(self, ref: str) -> VersionKey: ...
 
-    def load(self, key: VersionKey) -> Bundle: ...
+    def load(self, key: VersionKey) -> "LoadedModel": ...
 
 
 class LoadedModel:
-    def __init__(self, key: VersionKey, bundle: Bundle) -> None:
-        self.name, self.version = key.name, key.version
+    """`packed` is the bundle's file, kept so that the pool can load the model while the store is away."""
+
+    def __init__(self, key: VersionKey, bundle: Bundle, packed: bytes) -> None:
+        self.key, self.name, self.version, self.packed = key, key.name, key.version, packed
         self.predictor = scoring.Predictor(replace(bundle, report={}))
         self.plain = PlainValues(self.predictor)
         self.plain_json = PlainJson(self.plain)
@@ -38,8 +40,11 @@ class LoadedModel:
         self.outputs = bundle.forest.outputs
         # The nodes that a row passes, at most: a measure of how long it takes.
         self.steps = int(bundle.forest.depths.sum()) + len(bundle.forest.roots) + len(bundle.encoding.columns)
+        # The same for explaining a row, which visits every node with the path that leads to it.
+        self.explain_steps = len(bundle.forest.nodes) * int(bundle.forest.depths.max())
         self.bytes = (
             BYTES_AT_LEAST
+            + len(packed)
             + BYTES_A_TREE * len(bundle.forest.roots)
             + BYTES_A_NODE * len(bundle.forest.nodes)
             + BYTES_A_COLUMN * len(bundle.encoding.columns)

@@ -13,27 +13,15 @@ from lossforge.errors import InvalidInput, TooLarge
 from lossforge.runtime.arrays import Array, Floats, Indices
 from lossforge.serving.decode.values import NotPlain
 from lossforge.serving.loaded import LoadedModel
+from lossforge.serving.places import LIGHT_STEPS, LOOP_NUMBERS, LOOP_STEPS, LOOP_VALUES, Place, TooHeavy, place_to_read
 from lossforge.settings import Limits
-from lossforge.tables import Chunk, Notes, Source, parse_json, scan, scan_columns
+from lossforge.tables import Chunk, Notes, Source, parse_json, scan, scan_columns, scan_rows
 
-# Up to about a millisecond of work stays on the event loop, where it is cheaper than the trip to a thread.
-LOOP_BYTES, LOOP_STEPS = 2**20, 3_000_000
 # What a cell, and a number on its way into an answer, take in memory.
 CELL_BYTES, ANSWER_BYTES = 8, 48
 WARNINGS_HEADER_BYTES = 3000
 
 Message = TypeVar("Message")
-
-
-class NeedsThread(Exception):
-    """Slow work lies ahead, so the request starts again off the event loop."""
-
-
-class Reply(NamedTuple):
-    body: bytes
-    media_type: str = "application/json"
-    headers: Mapping[str, str] = {}
-    status: int = 200
 
 
 class Scores(NamedTuple):
@@ -43,22 +31,34 @@ class Scores(NamedTuple):
 
 
 class ScoringRequest:
-    __slots__ = ("body", "headers", "limits", "model", "notes", "on_loop")
+    __slots__ = ("_values", "body", "filename", "headers", "limits", "model", "notes", "place")
 
     def __init__(
-        self, model: LoadedModel, body: bytes, headers: dict[bytes, bytes], limits: Limits, on_loop: bool
+        self,
+        model: LoadedModel,
+        body: bytes,
+        headers: dict[bytes, bytes],
+        limits: Limits,
+        place: Place,
+        filename: str | None = None,
     ) -> None:
-        self.model, self.body, self.headers, self.limits, self.on_loop = model, body, headers, limits, on_loop
-        self.notes = Notes()
-        if len(body) > LOOP_BYTES:
-            self.slow()
+        self.model, self.body, self.headers, self.filename = model, body, headers, filename
+        self.limits, self.place = limits, place
+        self.notes, self._values = Notes(), 0
         if headers.get(b"content-encoding", b"").lower() in (b"gzip", b"deflate"):
-            self.slow()
+            self.needs(Place.THREAD)
             self.body = _inflate(body, limits.online_bytes)
 
-    def slow(self) -> None:
-        if self.on_loop:
-            raise NeedsThread
+    def needs(self, place: Place) -> None:
+        """Call this ahead of work that the places before `place` must not do."""
+        if self.place < place:
+            raise TooHeavy(place)
+
+    def weigh(self, values: int) -> None:
+        """Call this ahead of handling values one by one in Python."""
+        self._values += values
+        if self._values > LOOP_VALUES:
+            self.needs(Place.THREAD)
 
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode("latin-1")
@@ -79,26 +79,35 @@ class ScoringRequest:
             raise InvalidInput(f"The body is not a request of this protocol: {error}.") from None
 
     def parse_json(self, data: bytes) -> Any:
-        self.slow()
+        self.needs(Place.THREAD)
         return parse_json(data, self.limits)
 
-    def start_again(self) -> None:
-        """Forget what a short cut noted before it gave up."""
-        self.slow()
-        self.notes = Notes()
+    def read_plain_json(self) -> Floats | None:
+        """None if the body is anything else."""
+        try:
+            return self.model.plain_json.cells(self.body, self.notes, self.weigh)
+        except NotPlain:
+            self.notes = Notes()
+            return None
 
     def read_file(self, source: Source) -> Floats:
-        self.slow()
+        if self.place < Place.POOL:
+            self.needs(place_to_read(source, self.body, len(self.model.plain.fields)))
         return self.read_chunks(scan(source, self.model.predictor.fields, (), self.limits, self.notes))
 
     def read_columns(self, columns: Mapping[str, Array | list[Any]]) -> Floats:
         self.admit(max(map(len, columns.values()), default=0), self.model.outputs)
         try:
-            return self.model.plain.from_columns(columns, self.notes)
+            return self.model.plain.from_columns(columns, self.notes, self.weigh)
         except NotPlain:
-            self.start_again()
+            self.needs(Place.THREAD)
+            self.notes = Notes()
         lists = {name: values if isinstance(values, list) else values.tolist() for name, values in columns.items()}
         return self.read_chunks([scan_columns(lists, self.model.predictor.fields, (), self.limits, self.notes)])
+
+    def read_rows(self, rows: Sequence[Mapping[str, Any]]) -> Floats:
+        self.admit(len(rows), self.model.outputs)
+        return self.read_chunks([scan_rows(rows, self.model.predictor.fields, (), self.limits, self.notes)])
 
     def read_matrix(self, matrix: Array) -> Floats:
         """[rows, fields], in the model's order: numbers, or objects."""
@@ -127,11 +136,15 @@ class ScoringRequest:
         if rows > most:
             raise TooLarge(f"One such request holds at most {most:,} rows for this model. Send fewer, or use `batch`.")
 
+    def admit_explaining(self, rows: int, answered: int) -> None:
+        self.admit(rows, answered)
+        self.needs(Place.LARGE if rows * self.model.explain_steps > LIGHT_STEPS else Place.THREAD)
+
     def score(self, cells: Floats) -> Scores:
-        model, predictor = self.model, self.model.predictor
-        if cells.shape[1] * model.steps > LOOP_STEPS or cells.shape[1] * model.outputs > 10_000:
-            self.slow()
-            self.admit(cells.shape[1], model.outputs)
+        model, predictor, rows = self.model, self.model.predictor, cells.shape[1]
+        if rows * model.steps > LOOP_STEPS or rows * model.outputs > LOOP_NUMBERS:
+            self.admit(rows, model.outputs)
+            self.needs(Place.LARGE if rows * model.steps > LIGHT_STEPS else Place.THREAD)
         margins = predictor.margins(cells)
         predictions = predictor.predictions(margins)
         return Scores(margins, predictions, _labels(model.classes, predictor.decisions(margins, predictions)))

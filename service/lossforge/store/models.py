@@ -13,10 +13,12 @@ from lossforge.schemas.pages import Page
 from lossforge.schemas.versions import Alias, Model, Version, VersionSummary
 from lossforge.store.database import Database, Row, upsert
 from lossforge.store.loose import adopt, let_go
+from lossforge.store.near import names_near
 from lossforge.store.schema import Now, aliases, models, pins, versions
 
 BUNDLE_FILE = "model.lossforge"
 
+_MOST_HINTS = 30
 _SUMMARY = [column for column in versions.c if column.name in VersionSummary.model_fields]
 
 
@@ -46,8 +48,9 @@ class Models:
         with self._database.write() as connection:
             return register(connection, new, by, job=None)
 
-    def resolve(self, ref: str) -> StoredVersion:
-        return StoredVersion(**self._find(ref, *(versions.c[name] for name in StoredVersion._fields)))
+    def resolve(self, ref: str, hint: bool = True) -> StoredVersion:
+        """With `hint`, an error names models, versions or aliases that do exist."""
+        return StoredVersion(**self._find(ref, *(versions.c[name] for name in StoredVersion._fields), hint=hint))
 
     def get(self, ref: str) -> Version:
         row = self._find(ref, *_SUMMARY, versions.c.card)
@@ -106,7 +109,7 @@ class Models:
         with self._database.write() as connection:
             connection.execute(aliases.delete().where(aliases.c.model == name, aliases.c.alias == alias))
 
-    def _find(self, ref: str, *columns: sa.Column[Any]) -> Row:
+    def _find(self, ref: str, *columns: sa.Column[Any], hint: bool = True) -> Row:
         name, at, which = ref.partition("@")
         query = sa.select(*columns).where(versions.c.model == name)
         if not at:
@@ -117,17 +120,19 @@ class Models:
             query = query.join_from(versions, aliases).where(aliases.c.alias == which)
         if row := self._database.row(query):
             return row
-        raise self._missing(name, which)
+        raise self._missing(name, which, hint)
 
-    def _missing(self, name: str, which: str) -> NotFound:
+    def _missing(self, name: str, which: str, hint: bool) -> NotFound:
+        newest = sa.select(versions.c.version).where(versions.c.model == name).order_by(versions.c.version.desc())
         with self._database.read() as connection:
-            numbers = connection.scalars(sa.select(versions.c.version).where(versions.c.model == name)).all()
-            if not numbers:
-                names = connection.scalars(sa.select(versions.c.model).distinct().limit(1000))
-                return NotFound(f"There is no model {name[:100]!r}. {suggest(name, names)}")
-            named = connection.scalars(sa.select(aliases.c.alias).where(aliases.c.model == name)).all()
-        choices = [*named, *map(str, sorted(numbers, reverse=True))]
-        return NotFound(f"Model {name!r} has no version or alias {which[:100]!r}. {suggest(which, choices)}")
+            if numbers := connection.scalars(newest.limit(_MOST_HINTS)).all():
+                fault, sought = f"Model {name!r} has no version or alias {which[:100]!r}.", which
+                named = sa.select(aliases.c.alias).where(aliases.c.model == name).limit(_MOST_HINTS)
+                choices = [*connection.scalars(named), *map(str, numbers)] if hint else []
+            else:
+                fault, sought = f"There is no model {name[:100]!r}.", name
+                choices = names_near(connection, versions.c.model, name) if hint else []
+        return NotFound(f"{fault} {suggest(sought, choices) if hint else 'GET /v1/models lists them.'}")
 
     def _aliases(self, rows: list[Row]) -> dict[str, dict[str, int]]:
         named: dict[str, dict[str, int]] = defaultdict(dict)

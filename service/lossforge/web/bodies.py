@@ -1,59 +1,119 @@
-"""Request bodies, read under a limit: whole into memory, or streamed to a file."""
+"""Request bodies, read under a limit: into memory while a budget lasts, and otherwise to a file."""
 
-from collections.abc import AsyncIterator
-from contextlib import ExitStack, asynccontextmanager
+import asyncio
+from collections.abc import AsyncIterator, Awaitable
+from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO, ClassVar, Generic, TypeVar, cast
 
-from anyio import to_thread
-from python_multipart.exceptions import FormParserError
-from python_multipart.multipart import MultipartParser, parse_options_header
-from starlette.requests import Request
+from python_multipart.multipart import parse_options_header
+from starlette.requests import ClientDisconnect, Request
+from starlette.types import Receive
 
-from lossforge.errors import InvalidInput, TooLarge
+from lossforge.errors import TooLarge
 from lossforge.runtime.scratch import scratch
+from lossforge.web.disk import on_disk_thread
+from lossforge.web.forms import OneFileForm
 
-_WRITE_BYTES = 4 * 2**20
+Data = TypeVar("Data", bound=bytes | Path, covariant=True)
+Result = TypeVar("Result")
 
-
-@dataclass(frozen=True)
-class Spooled:
-    path: Path
-    filename: str | None
-    content_type: str | None
-
-
-async def read_body(request: Request, limit: int) -> bytes:
-    return b"".join([chunk async for chunk in _chunks(request, limit)])
+# What one body, and all of a process's bodies together, may hold in memory.
+BODY_BYTES, BUDGET_BYTES = 4 * 2**20, 64 * 2**20
 
 
-async def spool(request: Request, directory: Path, limit: int) -> Spooled:
-    """Write the body, or the one file of a multipart body, to a new file in `directory`."""
-    content_type = request.headers.get("content-type")
-    media_type, options = parse_options_header(content_type)
-    form = _OneFileForm(options.get(b"boundary")) if media_type.lower() == b"multipart/form-data" else None
-    path = directory / "body"
-    pending: list[bytes | memoryview] = []
-    waiting = 0
-    with path.open("xb") as file:
-        async for chunk in _chunks(request, limit):
-            pending += form.feed(chunk) if form else [chunk]
-            waiting += len(chunk)
-            if waiting >= _WRITE_BYTES:
-                await to_thread.run_sync(file.writelines, pending)
-                pending, waiting = [], 0
-        await to_thread.run_sync(file.writelines, pending)
-    return form.finish(path) if form else Spooled(path, None, content_type)
+@dataclass(slots=True)
+class Body(Generic[Data]):
+    data: Data
+    filename: str | None = None
+    content_type: str | None = None
 
 
 @asynccontextmanager
-async def spooled(request: Request, scratch_dir: Path, limit: int) -> AsyncIterator[Spooled]:
-    """`spool` into a scratch directory of its own, which is removed off the event loop: large files go slowly."""
-    stack = ExitStack()
+async def received(
+    request: Request, scratch_dir: Path, limit: int, *, forms: bool = True, as_file: bool = False
+) -> AsyncIterator[Body[bytes | Path]]:
+    """The body, or with `forms` the one file of a multipart body. A file is in a directory of its own."""
+    content_type = request.headers.get("content-type")
+    media_type, options = parse_options_header(content_type)
+    form = OneFileForm(options.get(b"boundary")) if forms and media_type.lower() == b"multipart/form-data" else None
+    spool = _Spool(scratch_dir, form)
     try:
-        yield await spool(request, stack.enter_context(scratch(scratch_dir)), limit)
+        async for chunk in _chunks(request, limit):
+            await spool.add(chunk)
+        data = await spool.finish(as_file)
+        yield Body(data, *form.finish()) if form else Body(data, None, content_type)
     finally:
-        await to_thread.run_sync(stack.close)
+        await spool.close()
+
+
+def spooled(request: Request, scratch_dir: Path, limit: int) -> AbstractAsyncContextManager[Body[Path]]:
+    """As `received`, always to a file."""
+    return cast(AbstractAsyncContextManager[Body[Path]], received(request, scratch_dir, limit, as_file=True))
+
+
+async def unless_hung_up(receive: Receive, work: Awaitable[Result]) -> Result:
+    """Cancels `work` if the caller goes. The body must have been read, so that no other message is left."""
+    working, hung_up = asyncio.ensure_future(work), asyncio.ensure_future(receive())
+    hung_up.add_done_callback(lambda _: working.cancel())
+    try:
+        return await working
+    except asyncio.CancelledError:
+        if hung_up.done():
+            raise ClientDisconnect from None
+        raise
+    finally:
+        hung_up.cancel()
+
+
+class _Spool:
+    _held_by_all: ClassVar[int] = 0
+
+    def __init__(self, scratch_dir: Path, form: OneFileForm | None) -> None:
+        self._scratch_dir, self._form = scratch_dir, form
+        self._chunks: list[bytes] = []
+        self._held = 0
+        self._file: BinaryIO | None = None
+        self._cleanup = ExitStack()
+
+    async def add(self, chunk: bytes) -> None:
+        self._chunks.append(chunk)
+        self._hold(self._held + len(chunk))
+        if self._held > BODY_BYTES or _Spool._held_by_all > BUDGET_BYTES:
+            await on_disk_thread(self._write)
+            self._hold(0)
+
+    async def finish(self, as_file: bool) -> bytes | Path:
+        if self._file or as_file:
+            path = await on_disk_thread(self._write)
+            self._hold(0)
+            return path
+        return b"".join(await on_disk_thread(self._take) if self._form else self._take())
+
+    async def close(self) -> None:
+        self._hold(0)
+        if self._file:
+            await on_disk_thread(self._cleanup.close)  # A large file goes slowly.
+        else:
+            self._cleanup.close()
+
+    def _hold(self, size: int) -> None:
+        _Spool._held_by_all += size - self._held
+        self._held = size
+
+    def _take(self) -> list[bytes | memoryview]:
+        """A form's parser is in Python, and some bodies make it go a byte at a time."""
+        chunks, self._chunks = self._chunks, []
+        return [piece for chunk in chunks for piece in (self._form.feed(chunk) if self._form else [chunk])]
+
+    def _write(self) -> Path:
+        if self._file is None:
+            directory = self._cleanup.enter_context(scratch(self._scratch_dir))
+            self._file = self._cleanup.enter_context((directory / "body").open("xb"))
+        self._file.writelines(self._take())
+        self._file.flush()
+        return Path(self._file.name)
 
 
 async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
@@ -67,61 +127,3 @@ async def _chunks(request: Request, limit: int) -> AsyncIterator[bytes]:
             yield chunk
     if max(declared, received) > limit:
         raise TooLarge(f"The body is larger than this route's limit of {limit:,} bytes. Send less at a time.")
-
-
-class _OneFileForm:
-    """Passes on the bytes of a form's one part as they arrive. Starlette's parser would keep a copy of its own."""
-
-    def __init__(self, boundary: bytes | None) -> None:
-        if not boundary or len(boundary) > 200:
-            raise InvalidInput("The multipart Content-Type has no usable boundary. Let your client set that header.")
-        self._parts = 0
-        self._ended = False
-        self._pieces: list[bytes | memoryview] = []
-        self._parser = MultipartParser(
-            boundary,
-            {
-                "on_part_begin": self._begin,
-                "on_header_field": lambda data, start, end: self._add_to_head(data[start:end]),
-                "on_header_value": lambda data, start, end: self._add_to_head(data[start:end], value=True),
-                "on_header_end": self._end_header,
-                "on_part_data": lambda data, start, end: self._pieces.append(memoryview(data)[start:end]),
-                "on_end": self._end,
-            },
-        )
-        self._name, self._value = b"", b""
-        self._headers: dict[bytes, str] = {}
-
-    def feed(self, chunk: bytes) -> list[bytes | memoryview]:
-        self._pieces = []
-        try:
-            self._parser.write(chunk)
-        except FormParserError:
-            raise InvalidInput("The multipart body is malformed. Send the file itself as the body instead.") from None
-        return self._pieces
-
-    def finish(self, path: Path) -> Spooled:
-        if not self._parts or not self._ended:
-            raise InvalidInput("The multipart body holds no complete file. Send one, in a field named `file`.", "file")
-        filename = parse_options_header(self._headers.get(b"content-disposition"))[1].get(b"filename")
-        return Spooled(
-            path, filename.decode(errors="replace") if filename else None, self._headers.get(b"content-type")
-        )
-
-    def _begin(self) -> None:
-        self._parts += 1
-        if self._parts > 1:
-            raise InvalidInput("Send one file and no other form field. Options go in the query string.", "file")
-
-    def _add_to_head(self, piece: bytes, value: bool = False) -> None:
-        if value:
-            self._value += piece
-        else:
-            self._name += piece
-
-    def _end_header(self) -> None:
-        self._headers[self._name.lower()] = self._value.decode("latin-1")
-        self._name, self._value = b"", b""
-
-    def _end(self) -> None:
-        self._ended = True

@@ -1,6 +1,5 @@
 """Every failure, whatever raised it, leaves as `{"error": {"code", "message", "param"}}`."""
 
-import logging
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
@@ -12,29 +11,21 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from lossforge.errors import (
-    Internal,
     InvalidInput,
     LossforgeError,
-    StorageFull,
     TooManyRequests,
     Unauthorized,
     Unavailable,
-    disk_is_full,
 )
-from lossforge.runtime import logs
+from lossforge.runtime import failures
+from lossforge.web.json_bodies import InvalidFields
 from lossforge.web.validation import explain_invalid
 
 
 def as_error(raised: Exception) -> LossforgeError:
-    if disk_is_full(raised):
-        logs.note("the disk is full", logging.ERROR)
-        return StorageFull()
-    if isinstance(raised, LossforgeError):
-        return raised
     if isinstance(raised, ClientDisconnect):
         return LossforgeError("The connection closed before the whole body arrived.")
-    logs.note("unexpected error", logging.ERROR, raised)
-    return Internal("The service failed unexpectedly. Its log has the cause, under this answer's X-Request-Id.")
+    return failures.as_error(raised)
 
 
 def headers_of(error: LossforgeError) -> dict[str, str]:
@@ -60,6 +51,8 @@ def install_error_handlers(app: FastAPI) -> None:
 async def _handle(request: Request, raised: Exception) -> Response:
     if isinstance(raised, RequestValidationError):
         return error_response(InvalidInput(*explain_invalid(raised.errors(), request)))
+    if isinstance(raised, InvalidFields):
+        return error_response(InvalidInput(*explain_invalid(raised.findings, request)))
     if isinstance(raised, HTTPException):
         status = HTTPStatus(raised.status_code)
         message = str(raised.detail)

@@ -7,7 +7,8 @@ import httpx
 import pytest
 import uvicorn
 
-from lossforge.serving.bundle_server import bundle_app
+from lossforge.runtime.pool import ProcessPool
+from lossforge.serving.bundle_server import PRELOAD, bundle_app
 from lossforge.settings import Settings
 from tests.support.bundles import make_bundle
 
@@ -30,15 +31,22 @@ def front():
         thread.join()
 
 
+@pytest.fixture(scope="session")
+def pool():
+    """Shared, since one takes seconds to start."""
+    return ProcessPool(PRELOAD, 2**31, "debug")
+
+
 @pytest.fixture
-def serve(front, tmp_path):
+def serve(front, pool, tmp_path):
     """Makes a bundle, and a client of the bundle server for it. The model answers to `model`."""
     with ExitStack() as stack:
 
         def start(*arguments, dialect=None, key=None, settings=None, **options):
             bundle, path = make_bundle(*arguments, **options), tmp_path / "exported.lossforge"
             path.write_bytes(bundle.to_bytes())
-            front.app = bundle_app(path, Settings(data_dir=tmp_path, **settings or {}), key=key, dialect=dialect)
+            settings = Settings(data_dir=tmp_path, **settings or {})
+            front.app = bundle_app(path, settings, key=key, dialect=dialect, pool=pool)
             return bundle, stack.enter_context(httpx.Client(base_url=front.url, timeout=120, trust_env=False))
 
         yield start

@@ -1,17 +1,18 @@
+import gzip
 import io
 import json
-import threading
-import time
-from concurrent.futures import ThreadPoolExecutor
+import socket
+from contextlib import ExitStack
 
-import httpx
 import numpy as np
 import polars as pl
+import psutil
 import pytest
-from starlette.requests import ClientDisconnect
 
+from lossforge.scoring.files import EXPLAINED_TASK_ROWS, TASK_ROWS
 from lossforge.serving import batch
 from tests.support.bundles import expected, sample_frame
+from tests.support.servers import eventually
 
 BATCH = "/v1/models/model/batch"
 
@@ -36,10 +37,9 @@ def as_text(answer):
         ("multiclass", ["prediction_=low", "prediction_mid", "prediction_hög", "label"]),
     ],
 )
-def test_rows_come_back_in_order_from_many_threads(serve, monkeypatch, tmp_path, task, names):
-    monkeypatch.setattr("lossforge.scoring.files.TASK_ROWS", 37)
+def test_rows_come_back_in_order_from_many_threads(serve, tmp_path, task, names):
     bundle, client = serve(task, card={"ids": ["id"]}, settings={"threads": 4})
-    frame = sample_frame(1000)
+    frame = sample_frame(3 * TASK_ROWS + 1)
     _, predictions, labels = expected(bundle, frame)
     answer = post(client, frame, keep="band,ID")
     scored = as_text(answer)
@@ -49,7 +49,7 @@ def test_rows_come_back_in_order_from_many_threads(serve, monkeypatch, tmp_path,
     if labels:
         assert scored["label"].to_list() == [label.replace("=", "'=") for label in labels]
     said = [answer.headers[f"lossforge-{name}"] for name in ("model", "version", "rows", "warnings")]
-    assert said == [task, "1", "1000", "[]"]
+    assert said == [task, "1", str(len(frame)), "[]"]
     assert not list((tmp_path / "scratch").iterdir())
 
 
@@ -87,10 +87,9 @@ def test_warnings_arrive_as_a_short_ascii_header(serve):
     assert "more warnings" in json.loads(header)[-1]
 
 
-def test_reasons_are_those_of_predict(serve, monkeypatch):
-    monkeypatch.setattr("lossforge.scoring.files.EXPLAINED_TASK_ROWS", 7)
+def test_reasons_are_those_of_predict(serve):
     _, client = serve("binary")
-    frame, query = sample_frame(30), {"reasons": 4, "direction": "up"}
+    frame, query = sample_frame(2 * EXPLAINED_TASK_ROWS + 1), {"reasons": 4, "direction": "up"}
     online = client.post("/v1/models/model/predict", params=query, json={"rows": frame.to_dicts()}).json()["reasons"]
     assert any(len(reasons) < 4 for reasons in online)
     for row, reasons in zip(pl.read_csv(post(client, frame, **query).content).rows(), online, strict=True):
@@ -105,12 +104,13 @@ def test_a_header_alone_gives_a_header(serve):
     ]
 
 
-@pytest.mark.parametrize(("column", "value", "place"), [("age", "old", "line 501"), ("years", "0", "row 500")])
-def test_a_bad_last_row_is_an_error_and_leaves_nothing(serve, monkeypatch, tmp_path, column, value, place):
-    monkeypatch.setattr("lossforge.scoring.files.TASK_ROWS", 37)
+@pytest.mark.parametrize(
+    ("column", "value", "place"), [("age", "old", f"line {TASK_ROWS + 2}"), ("years", "0", f"row {TASK_ROWS + 1}")]
+)
+def test_a_bad_last_row_is_an_error_and_leaves_nothing(serve, tmp_path, column, value, place):
     _, client = serve("counts")
-    frame = sample_frame(500).cast(pl.String)
-    frame[499, column] = value
+    frame = sample_frame(TASK_ROWS + 1).cast(pl.String)
+    frame[TASK_ROWS, column] = value
     answer = post(client, frame)
     assert answer.status_code == 422
     assert column in answer.text
@@ -118,45 +118,27 @@ def test_a_bad_last_row_is_an_error_and_leaves_nothing(serve, monkeypatch, tmp_p
     assert not list((tmp_path / "scratch").iterdir())
 
 
-def test_batches_take_turns_and_online_scoring_goes_on(serve, monkeypatch):
-    _, client = serve()
-    frame, started, go, score_file = sample_frame(5), threading.Semaphore(0), threading.Event(), batch.score_file
+def test_batches_take_turns_and_stop_when_their_callers_hang_up(serve, tmp_path):
+    _, client = serve(columns=("age",), rounds=100, depth=10, stop=0)
+    endless = b"age\n" + b"41\n" * 5_000_000  # with reasons, many minutes of work
+    head = f"POST {BATCH}?reasons=1 HTTP/1.1\r\nHost: test\r\nContent-Length: {len(endless)}\r\n\r\n".encode()
 
-    def held_up(*arguments, **options):
-        started.release()
-        assert go.wait(60)
-        return score_file(*arguments, **options)
+    def count(name):
+        return len(list(tmp_path.glob(f"scratch/*/{name}")))
 
-    monkeypatch.setattr(batch, "score_file", held_up)
-    with ThreadPoolExecutor(5) as pool:
-        batches = [pool.submit(post, client, frame) for _ in range(5)]
-        assert all(started.acquire(timeout=60) for _ in range(batch.AT_ONCE))
-        online = client.post("/v1/models/model/predict", content=frame.write_csv())
-        over_the_bound = started.acquire(timeout=0.2)
-        go.set()
-    assert not over_the_bound
-    assert [answer.status_code for answer in (online, *(each.result() for each in batches))] == [200] * 6
+    def scoring():
+        return sum(
+            any(file.path.startswith(str(tmp_path)) for file in child.open_files())
+            for child in psutil.Process().children(recursive=True)
+            if "lossforge.serving.preload" in child.cmdline()
+        )
 
-
-def test_a_batch_stops_when_its_caller_hangs_up(serve, monkeypatch, tmp_path):
-    _, client = serve()
-    stopped = threading.Event()
-
-    def endless(*arguments, progress, **options):
-        try:
-            for rows in range(6000):
-                progress(rows)
-                time.sleep(0.01)
-        except ClientDisconnect:
-            stopped.set()
-            raise
-
-    monkeypatch.setattr(batch, "score_file", endless)
-    with pytest.raises(httpx.ReadTimeout):
-        client.post(BATCH, content=b"age\n1\n", timeout=httpx.Timeout(60, read=0.3))
-    assert stopped.wait(60)
-    for _ in range(6000):
-        if not (left := list((tmp_path / "scratch").iterdir())):
-            break
-        time.sleep(0.01)
-    assert not left
+    with ExitStack() as callers:
+        for _ in range(batch.AT_ONCE + 1):
+            caller = callers.enter_context(socket.create_connection((client.base_url.host, client.base_url.port)))
+            caller.sendall(head + endless)
+        eventually(lambda: count("body") > batch.AT_ONCE and scoring() >= batch.AT_ONCE)
+        assert client.post("/v1/models/model/predict", content=gzip.compress(b"age\n41\n")).status_code == 200
+        assert scoring() == batch.AT_ONCE
+    eventually(lambda: not count("*"))
+    assert client.post(BATCH, content=b"age\n41\n").status_code == 200

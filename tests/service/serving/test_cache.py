@@ -6,7 +6,8 @@ import pytest
 
 from lossforge.errors import NotFound, Unavailable
 from lossforge.runtime import refreshing
-from lossforge.serving import LoadedModel, ScorerCache, VersionKey
+from lossforge.serving.cache import ScorerCache
+from lossforge.serving.loaded import LoadedModel, VersionKey
 from tests.support.bundles import make_bundle
 
 bundle = cache(make_bundle)
@@ -34,7 +35,7 @@ class Source:
         assert self.loading.wait(30)
         if key.version < 0:
             raise Unavailable("damaged")
-        return bundle()
+        return LoadedModel(key, bundle(), b"")
 
 
 class Scene:
@@ -139,7 +140,7 @@ async def test_a_deleted_or_damaged_version_is_not_served(scene, version, error)
 
 
 async def test_the_least_recently_used_version_makes_room():
-    size = LoadedModel(VersionKey("m", 1, ""), bundle()).bytes
+    size = LoadedModel(VersionKey("m", 1, ""), bundle(), b"").bytes
     scene = Scene(2 * size)
     scene.source.refs = {str(version): version for version in range(1, 4)}
     for ref in "121312":

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lossforge.serving import LoadedModel, VersionKey
 from lossforge.serving.decode.values import NotPlain
+from lossforge.serving.loaded import LoadedModel, VersionKey
 from lossforge.settings import Limits
 from lossforge.tables import Notes, Source, scan, scan_columns
 from tests.support.bundles import REGIONS, make_bundle, sample_frame
@@ -52,7 +52,11 @@ def tables(draw, names):
 
 @cache
 def served(names):
-    return LoadedModel(VersionKey("m", 1, ""), make_bundle(columns=names))
+    return LoadedModel(VersionKey("m", 1, ""), make_bundle(columns=names), b"")
+
+
+def unweighed(values):
+    pass
 
 
 def check_agreement(model, short_cut, chunks):
@@ -82,10 +86,10 @@ def test_short_cuts_agree_with_the_tables(names, data):
     body = data.draw(
         st.sampled_from([f'{{"rows": [{", ".join(rows)}]}}', f'{{"columns": {as_object(pairs)}}}'])
     ).encode()
-    check_agreement(model, lambda notes: model.plain_json.cells(body, notes), from_file(model, body))
+    check_agreement(model, lambda notes: model.plain_json.cells(body, notes, unweighed), from_file(model, body))
     check_agreement(
         model,
-        lambda notes: model.plain.from_columns(dict(pairs), notes),
+        lambda notes: model.plain.from_columns(dict(pairs), notes, unweighed),
         lambda notes: [scan_columns(dict(pairs), model.predictor.fields, (), Limits(), notes)],
     )
 
@@ -95,10 +99,10 @@ def test_short_cuts_agree_with_the_tables(names, data):
 def test_ordinary_bodies_take_the_short_cuts(names, rows):
     model, frame = served(names), sample_frame(1000, seed=3).rename(str.upper)
     for body in ({"rows": frame[:rows].to_dicts()}, {"columns": frame[:rows].to_dict(as_series=False)}):
-        assert model.plain_json.cells(json.dumps(body).encode(), Notes()).shape == (len(names), rows)
+        assert model.plain_json.cells(json.dumps(body).encode(), Notes(), unweighed).shape == (len(names), rows)
 
 
 @pytest.mark.parametrize("repeat", ['"age": 1, "age": 2', '"age": 1, "\\u0061ge": 2', '"age": 1, "n": "a", "n": "b"'])
 def test_a_repeated_key_is_never_plain(repeat):
     with pytest.raises(NotPlain):
-        served(("age",)).plain_json.cells(f'{{"rows": [{{{repeat}}}]}}'.encode(), Notes())
+        served(("age",)).plain_json.cells(f'{{"rows": [{{{repeat}}}]}}'.encode(), Notes(), unweighed)

@@ -8,7 +8,8 @@ PROGRAM = """
 import gc, json
 from numba.core.dispatcher import Dispatcher
 from lossforge.settings import Limits
-from lossforge.serving import LoadedModel, VersionKey, warm
+from lossforge.serving.places import Place
+from lossforge.serving.loaded import LoadedModel, VersionKey, warm
 from lossforge.serving.protocols.v1 import codecs
 from lossforge.serving.request import ScoringRequest
 from lossforge.serving.protocols.v1.schemas import PredictQuery
@@ -22,12 +23,12 @@ warm()
 warmed = kernels()
 for task in TASKS:
     for columns in (("age",), ("age", "region", "signed")):
-        served = LoadedModel(VersionKey("m", 1, ""), make_bundle(task, columns))
+        served = LoadedModel(VersionKey("m", 1, ""), make_bundle(task, columns), b"")
         for rows in (0, 1, 300):
             frame = sample_frame(300).head(rows)
             for body in (json.dumps({"rows": frame.to_dicts()}), frame.write_csv()):
                 for codec in (codecs.predict, codecs.explain):
-                    codec(PredictQuery(reasons=1), ScoringRequest(served, body.encode(), {}, Limits(), False))
+                    codec(PredictQuery(reasons=1), ScoringRequest(served, body.encode(), {}, Limits(), Place.LARGE))
 assert warmed and kernels() == warmed, kernels() - warmed
 """
 

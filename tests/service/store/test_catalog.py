@@ -114,4 +114,4 @@ def test_a_saved_loss_is_not_silently_replaced(store):
     assert race(*[lambda: store.losses.add(loss, "test")] * 3) == [None] * 3
     with pytest.raises(Conflict):
         store.losses.add(loss.model_copy(update={"formula": "abs(y - z)"}), "test")
-    assert store.losses.all() == [loss]
+    assert store.losses.infos() == [loss]

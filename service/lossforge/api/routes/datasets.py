@@ -1,11 +1,10 @@
 from typing import Annotated
 
-from anyio import to_thread
-from fastapi import Query, Request
+from fastapi import Query, Request, Response
 from pydantic import ConfigDict, Field
 
 from lossforge.api.routing import FILE_BODY, READ, TRAIN, Cursor, Limit, Service, resource
-from lossforge.operations.datasets import add_dataset
+from lossforge.api.work import datasets as work
 from lossforge.operations.upkeep import free_storage
 from lossforge.schemas.datasets import Dataset, DatasetSummary
 from lossforge.schemas.keys import Key
@@ -22,17 +21,15 @@ class UploadOptions(ReadOptions):
     filename: str | None = Field(None, max_length=1000, examples=["flights.csv"])
 
 
-@router.post("", status_code=201, openapi_extra=FILE_BODY)
+@router.post("", status_code=201, response_model=Dataset, openapi_extra=FILE_BODY)
 async def upload_dataset(
     request: Request, query: Annotated[UploadOptions, Query()], parts: Service, key: Annotated[Key, TRAIN]
-) -> Dataset:
+) -> Response:
     """Store a table. Its format and column types are detected; the parameters override what is detected."""
     options = ReadOptions(**query.model_dump(exclude={"filename"}))
     async with spooled(request, parts.settings.scratch_dir, parts.settings.limits.upload_bytes) as body:
         filename = query.filename or (body.filename and body.filename[-1000:])
-        return await to_thread.run_sync(
-            add_dataset, parts.store, body.path, filename, body.content_type, options, key.name, limiter=parts.ingesting
-        )
+        return await parts.lanes.uploads.respond(work.upload, body.data, filename, body.content_type, options, key.name)
 
 
 @router.get("", dependencies=[READ])
@@ -41,10 +38,10 @@ def list_datasets(parts: Service, limit: Limit = 100, cursor: Cursor = None) -> 
     return parts.store.datasets.page(limit, cursor)
 
 
-@router.get("/{id}", dependencies=[READ])
-def get_dataset(id: str, parts: Service) -> Dataset:
+@router.get("/{id}", dependencies=[READ], response_model=Dataset)
+async def get_dataset(id: str, parts: Service) -> Response:
     """Its columns, how it was read, and any warnings."""
-    return parts.store.datasets.get(id)
+    return await parts.lanes.records.respond(work.get, id)
 
 
 @router.delete("/{id}", status_code=204, dependencies=[TRAIN])

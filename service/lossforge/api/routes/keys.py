@@ -1,23 +1,22 @@
 from typing import Annotated
 
 from anyio import to_thread
-from fastapi import Response
+from fastapi import Request, Response
 
-from lossforge.api.routing import ADMIN, Cursor, Limit, Service, resource
-from lossforge.runtime import logs
+from lossforge.api.openapi import takes
+from lossforge.api.routing import ADMIN, Cursor, Limit, Service, json_body, resource
+from lossforge.api.work import keys as work
 from lossforge.schemas.keys import Key, KeySpec, NewKey
 from lossforge.schemas.pages import Page
 
 router = resource("keys")
 
 
-@router.post("", status_code=201)
-def create_key(spec: KeySpec, response: Response, parts: Service, key: Annotated[Key, ADMIN]) -> NewKey:
+@router.post("", status_code=201, response_model=NewKey, openapi_extra=takes(KeySpec))
+async def create_key(request: Request, parts: Service, key: Annotated[Key, ADMIN]) -> Response:
     """The answer holds the secret, which cannot be shown again."""
-    response.headers["Cache-Control"] = "no-store"
-    new = parts.store.keys.add(spec, key.name)
-    logs.note("key created", key_id=key.id, subject=new.id, scopes=new.scopes)
-    return new
+    async with json_body(request, parts) as body:
+        return await parts.lanes.records.respond(work.create, body.data, key)
 
 
 @router.get("", dependencies=[ADMIN])

@@ -1,12 +1,11 @@
 from typing import Annotated
 
-from anyio import to_thread
-from fastapi import Path, Query, Request
+from fastapi import Path, Query, Request, Response
 
-from lossforge.api.routing import ADMIN, FILE_BODY, READ, TRAIN, Cursor, Limit, Service, resource
-from lossforge.operations.models import import_bundle, load_bundle
+from lossforge.api.openapi import takes
+from lossforge.api.routing import ADMIN, FILE_BODY, READ, TRAIN, Cursor, Limit, Service, json_body, resource
+from lossforge.api.work import models as work
 from lossforge.operations.upkeep import free_storage
-from lossforge.runtime import logs
 from lossforge.schemas.base import NAME_PATTERN
 from lossforge.schemas.keys import Key
 from lossforge.schemas.pages import Page
@@ -20,16 +19,16 @@ Name = Annotated[str, Path(pattern=NAME_PATTERN, examples=["eta"])]
 AliasName = Annotated[str, Path(pattern=ALIAS_PATTERN, description="Starts with a letter.", examples=["production"])]
 
 
-@router.get("", dependencies=[READ])
-def list_models(parts: Service, limit: Limit = 100, cursor: Cursor = None) -> Page[Model]:
+@router.get("", dependencies=[READ], response_model=Page[Model])
+async def list_models(parts: Service, limit: Limit = 100, cursor: Cursor = None) -> Response:
     """By name, each with its newest version."""
-    return parts.store.models.page(limit, cursor)
+    return await parts.lanes.records.respond(work.page, limit, cursor)
 
 
-@router.get("/{ref}", dependencies=[READ])
-def get_model(ref: Ref, parts: Service) -> Version:
+@router.get("/{ref}", dependencies=[READ], response_model=Version)
+async def get_model(ref: Ref, parts: Service) -> Response:
     """One version's spec, features, classes, metrics, learning curves and provenance."""
-    return parts.store.models.get(ref)
+    return await parts.lanes.records.respond(work.get, ref)
 
 
 @router.delete("/{ref}", status_code=204, dependencies=[ADMIN])
@@ -40,23 +39,21 @@ def delete_model(ref: Ref, parts: Service) -> None:
     free_storage(parts.store)
 
 
-@router.get("/{name}/versions", dependencies=[READ])
-def list_versions(
+@router.get("/{name}/versions", dependencies=[READ], response_model=Page[VersionSummary])
+async def list_versions(
     name: Name, parts: Service, limit: Limit = 100, cursor: Annotated[int | None, Query(ge=1, le=MAX_VERSION)] = None
-) -> Page[VersionSummary]:
+) -> Response:
     """Newest first."""
-    return parts.store.models.versions(name, limit, cursor)
+    return await parts.lanes.records.respond(work.versions, name, limit, cursor)
 
 
-@router.post("/{name}/versions", status_code=201, openapi_extra=FILE_BODY)
-async def import_model(name: Name, request: Request, parts: Service, key: Annotated[Key, TRAIN]) -> Version:
+@router.post("/{name}/versions", status_code=201, response_model=Version, openapi_extra=FILE_BODY)
+async def import_model(name: Name, request: Request, parts: Service, key: Annotated[Key, TRAIN]) -> Response:
     """Check an exported bundle, and add it as this model's next version."""
     async with spooled(request, parts.settings.scratch_dir, parts.settings.limits.memory_bytes) as body:
-        version = await to_thread.run_sync(
-            lambda: import_bundle(parts.store, name, body.path.read_bytes(), key.name), limiter=parts.exporting
-        )
+        response = await parts.lanes.bundles.respond(work.add_version, name, body.data, key.name)
     parts.scorers.invalidate()
-    return await to_thread.run_sync(parts.store.models.get, f"{name}@{version}")
+    return response
 
 
 @router.get("/{name}/aliases", dependencies=[READ])
@@ -65,15 +62,16 @@ def list_aliases(name: Name, parts: Service) -> Page[Alias]:
     return Page(items=parts.store.models.aliases(name))
 
 
-@router.put("/{name}/aliases/{alias}")
-def move_alias(name: Name, alias: AliasName, move: AliasMove, parts: Service, key: Annotated[Key, ADMIN]) -> Alias:
+@router.put("/{name}/aliases/{alias}", response_model=Alias, openapi_extra=takes(AliasMove))
+async def move_alias(
+    name: Name, alias: AliasName, request: Request, parts: Service, key: Annotated[Key, ADMIN]
+) -> Response:
     """Create or move an alias, atomically. Every API process follows within two seconds."""
-    # Traffic must never be pointed at a bundle that will not load.
-    load_bundle(parts.store.blobs, parts.store.models.resolve(f"{name}@{move.version}"))
-    moved = parts.store.models.move_alias(name, alias, move.version, key.name)
+    # Not in the lane of bundles: a rollback must not wait behind exports.
+    async with json_body(request, parts) as body:
+        response = await parts.lanes.records.respond(work.move_alias, name, alias, body.data, key)
     parts.scorers.invalidate()
-    logs.note("alias moved", key_id=key.id, model=name, alias=alias, version=move.version)
-    return moved
+    return response
 
 
 @router.delete("/{name}/aliases/{alias}", status_code=204, dependencies=[ADMIN])

@@ -12,7 +12,7 @@ import numpy as np
 from msgspec.structs import astuple
 
 from lossforge.runtime.arrays import Floats
-from lossforge.serving.decode.values import NotPlain, PlainValues, as_floats
+from lossforge.serving.decode.values import NotPlain, PlainValues, Weigh, as_floats
 from lossforge.tables import Notes
 
 _Members = dict[str, msgspec.Raw]
@@ -32,17 +32,18 @@ class PlainJson:
         self._decoder = lru_cache(8)(lambda by_rows, names: _DecoderForKeys(plain, by_rows, names))
         self._last: _DecoderForKeys | None = None
 
-    def cells(self, body: bytes, notes: Notes) -> Floats:
+    def cells(self, body: bytes, notes: Notes, weigh: Weigh) -> Floats:
         """Raises NotPlain."""
         if last := self._last:
             with suppress(*_UNREADABLE):
-                return last.cells(body, notes)
+                return last.cells(body, notes, weigh)
         try:
             outline = _outline(body)
             names = tuple(_members(outline.rows[0]) if outline.rows else outline.columns)
+            weigh(5 * len(names))
             decoder = self._last = self._decoder(bool(outline.rows), names)
             if decoder is not last:
-                return decoder.cells(body, notes)
+                return decoder.cells(body, notes, weigh)
         except _UNREADABLE as error:
             raise NotPlain from error
         raise NotPlain
@@ -71,7 +72,7 @@ class _DecoderForKeys:
         self._slots = np.array(list(numeric.values()), np.intp)
         self._others = sorted(others.items(), key=lambda other: other[1] or 0)
 
-    def cells(self, body: bytes, notes: Notes) -> Floats:
+    def cells(self, body: bytes, notes: Notes, weigh: Weigh) -> Floats:
         decoded: Any = self._decode(body)
         count = len(self._slots)
         others: list[Sequence[Any]]
@@ -96,7 +97,7 @@ class _DecoderForKeys:
         cells[self._slots] = numbers
         for (_, slot), values in zip(self._others, others, strict=True):
             if slot is not None:
-                self._plain.fill(cells, slot, values, notes)
+                self._plain.fill(cells, slot, values, notes, weigh)
         return self._plain.finish(cells)
 
 

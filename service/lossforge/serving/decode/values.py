@@ -21,6 +21,10 @@ UNSEEN = -1.0
 _ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d:\d\dZ?)?", re.ASCII).fullmatch
 
 
+# Told how many values are about to be parsed in Python. It may raise to stop.
+Weigh = Callable[[int], None]
+
+
 class NotPlain(Exception):
     pass
 
@@ -55,7 +59,7 @@ class PlainValues:
             raise NotPlain
         return self.finish(_in_range(np.array(matrix.T, np.float64, order="C")))
 
-    def from_columns(self, columns: Mapping[str, Array | list[Any]], notes: Notes) -> Floats:
+    def from_columns(self, columns: Mapping[str, Array | list[Any]], notes: Notes, weigh: Weigh) -> Floats:
         """An array holds numbers, with NaN for missing; a list holds what JSON can."""
         lengths = set(map(len, columns.values()))
         if len(lengths) != 1:
@@ -65,7 +69,7 @@ class PlainValues:
         for slot, field in enumerate(self.fields):
             values = bound[slot]
             if field.type != "numeric":
-                self.fill(cells, slot, values if isinstance(values, list) else values.tolist(), notes)
+                self.fill(cells, slot, values if isinstance(values, list) else values.tolist(), notes, weigh)
             else:
                 cells[slot] = numbers_of(values) if isinstance(values, list) else values
         return self.finish(_in_range(cells))
@@ -77,9 +81,10 @@ class PlainValues:
                 cells[slot, cells[slot] == number] = np.nan
         return cells
 
-    def fill(self, cells: Floats, slot: int, values: Sequence[Any], notes: Notes) -> None:
+    def fill(self, cells: Floats, slot: int, values: Sequence[Any], notes: Notes, weigh: Weigh) -> None:
         """Write a column of categories or dates."""
         try:
+            weigh(len(values) if self.fields[slot].type == "date" else len(set(values)))
             found = list(map(self._readers[slot], values))
         except (TypeError, ValueError) as error:
             raise NotPlain from error

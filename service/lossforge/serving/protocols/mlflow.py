@@ -12,11 +12,12 @@ from fastapi.responses import PlainTextResponse
 from lossforge.errors import InvalidInput
 from lossforge.runtime.arrays import Array, Floats
 from lossforge.serving.online import Online
+from lossforge.serving.places import Place
 from lossforge.serving.protocols.errors import errors_as, route_answering
 from lossforge.serving.protocols.v1 import codecs
 from lossforge.serving.protocols.v1.schemas import PredictQuery
-from lossforge.serving.request import Reply, ScoringRequest
-from lossforge.tables import scan_rows
+from lossforge.serving.request import ScoringRequest
+from lossforge.web.replies import Reply
 
 INPUT_KEYS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _CODES = {401: "UNAUTHENTICATED", 413: "BAD_REQUEST", 400: "BAD_REQUEST", 422: "BAD_REQUEST"}
@@ -43,7 +44,7 @@ def routes(online: Online, model: str, guarded: Sequence[params.Depends]) -> API
 
 
 def invoke(request: ScoringRequest) -> Reply:
-    request.slow()
+    request.needs(Place.THREAD)
     if request.media_type() != "application/json":
         return codecs.answer(PredictQuery(), request, codecs.read_table(PredictQuery(), request))
     message = request.parse_json(request.body)
@@ -64,7 +65,7 @@ def _read(request: ScoringRequest, key: str, data: Any) -> Floats:
         # A bare value is a column of one row.
         return request.read_columns({name: each if isinstance(each, list) else [each] for name, each in data.items()})
     if isinstance(data, list) and all(isinstance(row, dict) for row in data):
-        return request.read_chunks([scan_rows(data, request.model.predictor.fields, (), request.limits, request.notes)])
+        return request.read_rows(data)
     return request.read_matrix(_matrix(data, key))
 
 

@@ -9,8 +9,9 @@ from lossforge.schemas.tables import ReadOptions
 from lossforge.serving.online import Online
 from lossforge.serving.protocols.v1 import codecs
 from lossforge.serving.protocols.v1.schemas import PredictQuery
-from lossforge.serving.request import Reply, ScoringRequest, naming_headers
+from lossforge.serving.request import ScoringRequest, naming_headers
 from lossforge.tables import Source
+from lossforge.web.replies import Reply
 
 _QUERY = PredictQuery()
 _CSV = ReadOptions(format="csv", delimiter="comma", header=False, skip_rows=0)

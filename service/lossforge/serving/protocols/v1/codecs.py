@@ -5,24 +5,25 @@ from typing import Any
 import msgspec
 
 from lossforge.runtime.arrays import Floats
-from lossforge.serving.decode.values import NotPlain
+from lossforge.serving.places import Place
 from lossforge.serving.protocols.v1.schemas import PredictQuery, TableQuery
-from lossforge.serving.request import Reply, ScoringRequest
+from lossforge.serving.request import ScoringRequest
 from lossforge.tables import Source
+from lossforge.web.replies import Reply
 
 encode = msgspec.json.Encoder().encode
 
 
 def predict(query: PredictQuery, request: ScoringRequest) -> Reply:
     if query.reasons:
-        request.slow()
+        request.needs(Place.THREAD)
     return answer(query, request, read_table(query, request))
 
 
 def explain(query: TableQuery, request: ScoringRequest) -> Reply:
-    request.slow()
+    request.needs(Place.THREAD)
     model, cells = request.model, read_table(query, request)
-    request.admit(cells.shape[1], (len(cells) + 1) * model.outputs)
+    request.admit_explaining(cells.shape[1], (len(cells) + 1) * model.outputs)
     contributions, base = model.explainer.contributions(cells), model.explainer.base.tolist()
     fields = model.predictor.fields
     content = {
@@ -36,17 +37,16 @@ def explain(query: TableQuery, request: ScoringRequest) -> Reply:
 
 
 def read_table(query: TableQuery, request: ScoringRequest) -> Floats:
-    body = request.body
-    if not query.overrides:
-        try:
-            return request.model.plain_json.cells(body, request.notes)
-        except NotPlain:
-            request.start_again()
-    return request.read_file(Source(body, query.filename, request.header(b"content-type") or None, query.options))
+    if not query.overrides and (cells := request.read_plain_json()) is not None:
+        return cells
+    filename, content_type = query.filename or request.filename, request.header(b"content-type") or None
+    return request.read_file(Source(request.body, filename, content_type, query.options))
 
 
 def answer(query: PredictQuery, request: ScoringRequest, cells: Floats) -> Reply:
     model = request.model
+    if query.reasons:
+        request.admit_explaining(cells.shape[1], model.outputs + 3 * query.reasons)
     margins, predictions, labels = request.score(cells)
     content: dict[str, Any] = {
         "model": model.name,
@@ -73,8 +73,6 @@ class _Reason(msgspec.Struct, gc=False):
 
 
 def _reasons(query: PredictQuery, request: ScoringRequest, cells: Floats, margins: Floats) -> list[list[_Reason]]:
-    request.slow()
-    request.admit(cells.shape[1], request.model.outputs + 3 * query.reasons)
     names = [field.name for field in request.model.predictor.fields]
     reasons = request.model.explainer.reasons(cells, margins, query.reasons, query.direction)
     return [

@@ -8,8 +8,9 @@ from lossforge.errors import InvalidInput, suggest
 from lossforge.runtime.arrays import Array, Floats
 from lossforge.serving.protocols.v1.codecs import encode
 from lossforge.serving.protocols.v2.tensors import Tensor, read_tensors, write_tensor
-from lossforge.serving.request import Reply, ScoringRequest
+from lossforge.serving.request import ScoringRequest
 from lossforge.tables import name_key
+from lossforge.web.replies import Reply
 
 JSON_LENGTH = "inference-header-content-length"
 
@@ -36,6 +37,7 @@ def infer(request: ScoringRequest) -> Reply:
     if not (length.isdecimal() and len(length) < 20 and int(length) <= len(request.body)):
         raise InvalidInput("Inference-Header-Content-Length must be the number of bytes of JSON that start the body.")
     message = request.decode(request.body[: int(length)], Infer)
+    request.weigh(sum(tensor.weight for tensor in message.inputs) + len(message.outputs or ()))
     cells = _read(request, message.inputs, read_tensors(message.inputs, memoryview(request.body)[int(length) :]))
     margins, predictions, labels = request.score(cells)
 
