@@ -17,6 +17,10 @@ from lossforge.runtime.arrays import Floats
 
 Arguments = Mapping[str, float | Floats]
 
+_MAX_DERIVED_BITS, _MAX_DERIVED_EXPONENT = 4000, 500
+# The generated code keeps every value that it computes, and a long formula has thousands.
+_ROWS_AT_ONCE = 2**14
+
 
 class Formula:
     def __init__(self, value: Expr) -> None:
@@ -31,9 +35,10 @@ class Formula:
             if size(gradient) > MAX_SIZE:
                 raise refuse("its derivative is too large; write it with fewer nested terms")
             self.unscaled = (gradient, _tidy(gradient.diff(Z)))
+            self.derivatives = tuple(self._factor * derivative for derivative in self.unscaled)
+            _check_numbers(sympy.Tuple(*self.unscaled, *self.derivatives))
         except ArithmeticError as error:
             raise refuse(f"in its derivative, {error}") from None
-        self.derivatives = tuple(self._factor * derivative for derivative in self.unscaled)
         if gradient == 0:
             raise refuse("its gradient in the margin z is zero everywhere, so there is nothing to learn")
 
@@ -66,12 +71,35 @@ class Formula:
         values = [np.asarray(arguments[name], np.float64) for name in self.arguments]
         shape = np.broadcast(label, margin).shape
         with np.errstate(all="ignore"):
-            return [r if np.shape(r) == shape else np.full(shape, r) for r in function(label, margin, *values)]
+            if len(shape) != 1 or shape[0] <= _ROWS_AT_ONCE:
+                return [r if np.shape(r) == shape else np.full(shape, r) for r in function(label, margin, *values)]
+            results: list[Floats] = []
+            for start in range(0, shape[0], _ROWS_AT_ONCE):
+                rows = slice(start, start + _ROWS_AT_ONCE)
+                parts = function(
+                    *(each[rows] if np.shape(each) == shape else each for each in (label, margin, *values))
+                )
+                results = results or [np.empty(shape, np.asarray(part).dtype) for part in parts]
+                for result, part in zip(results, parts, strict=True):
+                    result[rows] = part
+        return results
 
 
 @lru_cache(maxsize=256)
 def derive(text: str, classes: bool) -> Formula:
     return Formula(parse(text, classes))
+
+
+def _check_numbers(expr: Expr) -> None:
+    """Exact arithmetic can give what floats, or the generated code, cannot hold."""
+    if expr.has(sympy.nan, sympy.zoo):
+        raise ArithmeticError("it divides by zero")
+    for number in expr.atoms(sympy.Rational):
+        digits = max(abs(number.p), number.q).bit_length()
+        if number and not (digits < _MAX_DERIVED_BITS and 1e-300 < abs(float(number)) < 1e300):
+            raise ArithmeticError("a constant comes to more digits than a float holds; use smaller exponents")
+    if any(abs(power.exp) > _MAX_DERIVED_EXPONENT for power in expr.atoms(sympy.Pow)):
+        raise ArithmeticError(f"an exponent comes to more than {_MAX_DERIVED_EXPONENT}")
 
 
 def _tidy(expr: Expr) -> Expr:

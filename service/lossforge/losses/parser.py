@@ -16,6 +16,7 @@ MAX_DEPTH = 24
 MAX_TERMS = 120
 MAX_SIZE = 800
 MAX_EXPONENT = 16
+MAX_DEGREE = MAX_EXPONENT**2
 MAX_NUMBER_BITS = 256
 
 PROBABILITIES = {"p": fn.sigmoid(Z), "pt": fn.sigmoid((2 * Y - 1) * Z)}
@@ -86,6 +87,13 @@ def size(expr: Expr) -> int:
     return count
 
 
+def _degree(expr: Expr) -> int:
+    """The product of the exponents along the deepest chain of powers, up to the nearest function."""
+    if expr.is_Pow:
+        return abs(int(expr.exp)) * _degree(expr.base)
+    return max(map(_degree, expr.args)) if expr.is_Add or expr.is_Mul else 1
+
+
 def parse(text: str, classes: bool) -> Expr:
     """Names other than y, z and, where there are `classes`, p and pt, become symbols for the caller to bind."""
     if len(text) > MAX_LENGTH:
@@ -119,6 +127,9 @@ class _Builder:
         for factor in sympy.Mul.make_args(built):
             if factor.is_Pow and abs(factor.exp) > MAX_EXPONENT:
                 raise refuse(f"an exponent is past the limit of {MAX_EXPONENT}")
+        # It also takes numbers and denominators out through every enclosing power, which multiplies their digits.
+        if _degree(built) > MAX_DEGREE:
+            raise refuse(f"the exponents of its nested powers multiply to more than {MAX_DEGREE}")
         for term in sympy.Add.make_args(built):
             coefficient = term.as_coeff_Mul()[0]
             if max(abs(coefficient.p), coefficient.q).bit_length() > MAX_NUMBER_BITS:

@@ -14,6 +14,8 @@ from lossforge.losses.derivatives import derive
 from lossforge.runtime.arrays import Array, Floats
 from lossforge.schemas.losses import LossInfo, LossQuery, LossValues, Objective, SavedLoss
 
+_MARGINS_AT_ONCE = 2**16
+
 
 def _describe(loss: Loss, **changes: Any) -> LossInfo:
     gradient, hessian = derive(loss.formula, loss.task != "regression").texts()
@@ -50,20 +52,27 @@ def evaluate(query: LossQuery) -> LossValues:
     if outside.any():
         accepted = f"class numbers from 0 to {classes - 1}" if classes else loss.definition.domain.words
         raise InvalidInput(f"The label {label[outside][0]:g} is outside the loss's domain: {accepted}.", "label")
+    nested = isinstance(query.margin[0], list) or margins.shape[1] > 1
+    # Checking millions of floats that were made here would take longer than making them.
+    found = LossValues.model_construct(loss=[], gradient=[], hessian=[])
     with np.errstate(all="ignore"):
         loss = loss.fitted_to(label, [str(number) for number in range(classes or 0)])
-        gradient, hessian = loss.slopes(label, margins, columns)
-        hessian[_kinks(loss, label, margins, columns)] = np.nan
-        values = loss.values(label, margins, columns)
-    nested = isinstance(query.margin[0], list) or margins.shape[1] > 1
-    gradient, hessian = (slopes if nested else slopes[:, 0] for slopes in (gradient, hessian))
-    return LossValues(loss=_listed(values), gradient=_listed(gradient), hessian=_listed(hessian))
+        step = max(1, _MARGINS_AT_ONCE // margins.shape[1])
+        for start in range(0, len(label), step):
+            rows = slice(start, start + step)
+            points = label[rows], margins[rows], {name: values[rows] for name, values in columns.items()}
+            gradient, hessian = loss.slopes(*points)
+            hessian[_kinks(loss, *points)] = np.nan
+            found.loss += _listed(loss.values(*points))
+            found.gradient += _listed(gradient if nested else gradient[:, 0])
+            found.hessian += _listed(hessian if nested else hessian[:, 0])
+    return found
 
 
 def _margins(loss: BoundLoss, query: LossQuery) -> Floats:
     if not 0 < len(query.label) == len(query.margin):
         raise InvalidInput("Give at least one label, and one margin for each label.", "margin")
-    if len({np.size(row) for row in query.margin}) > 1:
+    if len({len(row) if isinstance(row, list) else 1 for row in query.margin}) > 1:
         raise InvalidInput("Every row of `margin` needs the same number of values.", "margin")
     margins = np.array(query.margin, np.float64).reshape(len(query.label), -1)
     if loss.definition.task == "multiclass":

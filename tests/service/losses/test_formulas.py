@@ -4,10 +4,10 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from lossforge.errors import InvalidInput
-from lossforge.losses import bind, describe_saved, single
+from lossforge.losses import bind, describe_saved, evaluate, single
 from lossforge.losses.checks import check_trainable
 from lossforge.losses.symmetry import common_factors, ignores_shift, ignores_unit
-from lossforge.schemas.losses import Objective, SavedLoss
+from lossforge.schemas.losses import LossQuery, Objective, SavedLoss
 from tests.support.oracle import exact
 
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
@@ -40,6 +40,33 @@ TOKENS = [
 ]
 
 
+numbers = st.sampled_from(["0", "1", "-1", "2", "0.5", "1.1", "0.123456789", "1e30", "1e-30"])
+exponents = st.sampled_from(["2", "3", "8", "16", "-16", "-1", "0.5", "1.5", "k", "z"])
+functions = st.sampled_from(["exp", "log", "log1p", "sqrt", "tanh", "cosh", "sigmoid", "abs", "-"])
+wild = st.recursive(
+    st.sampled_from("yzzpk") | numbers,
+    lambda inner: st.one_of(
+        st.builds("({} {} {})".format, inner, st.sampled_from([*"+-*/<", "**", "==", "and"]), inner),
+        st.builds("({})**{}".format, inner, exponents),
+        st.builds("{}({})".format, functions, inner),
+        st.builds("max({}, {})".format, inner, inner),
+    ),
+    max_leaves=8,
+)
+# What is slow to derive is one step repeated, which random trees seldom have.
+steps = st.builds(
+    str.format,
+    st.sampled_from(["({0}*{{}}+y)**{1}", "({{}}/{0}+y/z)**{1}", "({{}}+{0})**{1}*z", "{2}({{}}*z+{0})"]),
+    numbers,
+    exponents,
+    functions,
+)
+
+
+def tower(step, levels, innermost="z"):
+    return step.format(tower(step, levels - 1, innermost)) if levels else innermost
+
+
 def formula(text, task="regression", **params):
     return bind(Objective(formula=text, task=task, params=params))
 
@@ -67,6 +94,28 @@ def test_any_text_is_a_loss_or_a_clear_refusal(text):
         assert error.param == "objective.formula"
 
 
+@quick
+@given(wild | st.builds(tower, steps, st.integers(2, 7), wild))
+def test_any_formula_is_derived_printed_and_evaluated_or_clearly_refused(text):
+    text += " + (y - z)**2"
+    query = LossQuery(objective=Objective(formula=text, task="binary"), label=[0], margin=[0.3], columns={"k": [2]})
+    try:
+        assert describe_saved(SavedLoss(name="a", formula=text, task="binary")).gradient
+        assert len(evaluate(query).gradient) == 1
+    except InvalidInput as error:
+        assert error.param == "objective.formula"
+
+
+def test_many_rows_get_what_each_gets_alone():
+    random = np.random.default_rng(0)
+    label, margin, k = random.uniform(1, 2, (3, 70_000))
+    objective = Objective(formula="k * (y - z)**2 + exp(z)", task="regression")
+    found = evaluate(LossQuery(objective=objective, label=label, margin=margin.tolist(), columns={"k": k}))
+    np.testing.assert_allclose(found.loss, k * (label - margin) ** 2 + np.exp(margin), 1e-12)
+    np.testing.assert_allclose(found.gradient, 2 * k * (margin - label) + np.exp(margin), 1e-12)
+    np.testing.assert_allclose(found.hessian, 2 * k + np.exp(margin), 1e-12)
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
@@ -77,6 +126,9 @@ def test_any_text_is_a_loss_or_a_clear_refusal(text):
         ("(y - z)^2", r"\*\*"),
         ("9**9**9 * (y - z)", "exponent"),
         ("((y - z)**8)**8", "exponent"),
+        *((tower("(1.1*{}+y)**16", levels), "multiply to more than 256") for levels in (3, 4, 5)),
+        (tower("(2*{}+y/z)**8", 4), "multiply to more than 256"),
+        (tower("(1e30*{}+1e30*y)**16", 2), "more digits than a float holds"),
         ("exp(1000) * z - y", "constant"),
         ("z / (y - y)", "divides by zero"),
         ("abs(" * 30 + "y - z" + ")" * 30, "nested"),
