@@ -121,6 +121,20 @@ def test_sagemaker_takes_an_empty_body_and_json(serve):
     assert answer.headers["lossforge-model"] == "regression"
 
 
+@pytest.mark.parametrize("task", ["regression", "binary", "multiclass"])
+def test_sagemaker_answers_json_lines(serve, task):
+    bundle, client = serve(task, dialect="sagemaker")
+    frame = sample_frame(3)
+    _, predictions, labels = expected(bundle, frame)
+    body = frame.select(field.name for field in bundle.card.features).write_csv(include_header=False)
+    headers = {"content-type": "text/csv", "accept": "application/jsonlines, application/json"}
+    answer = client.post("/invocations", content=body, headers=headers)
+    lines = [json.loads(line) for line in answer.text.splitlines()]
+    assert (answer.headers["content-type"], answer.headers["lossforge-model"]) == ("application/jsonlines", task)
+    assert [line.pop("score") for line in lines] == predictions.squeeze().tolist()
+    assert lines == ([{"predicted_label": label} for label in labels] if labels else [{}] * 3)
+
+
 def test_mlflow_takes_files_records_and_params(serve, tmp_path):
     bundle, client = serve("binary", dialect="mlflow")
     frame = sample_frame(3)

@@ -1,18 +1,21 @@
 """A SageMaker inference container: CSV without a header or libsvm in, and one prediction a line out."""
 
 from collections.abc import Sequence
+from itertools import repeat
 from typing import Any
 
+import msgspec
 from fastapi import APIRouter, Request, Response, params
 
 from lossforge.schemas.tables import ReadOptions
 from lossforge.serving.online import Online
 from lossforge.serving.protocols.v1 import codecs
 from lossforge.serving.protocols.v1.schemas import PredictQuery
-from lossforge.serving.request import ScoringRequest, naming_headers
+from lossforge.serving.request import Scores, ScoringRequest, naming_headers
 from lossforge.tables import Source
 from lossforge.web.replies import Reply
 
+_JSON, _JSON_LINES = "application/json", "application/jsonlines"
 _QUERY = PredictQuery()
 _CSV = ReadOptions(format="csv", delimiter="comma", header=False, skip_rows=0)
 
@@ -47,7 +50,25 @@ def invoke(request: ScoringRequest) -> Reply:
         cells = request.read_file(Source(request.body, None, request.header(b"content-type"), _CSV, names=names))
     else:
         cells = codecs.read_table(_QUERY, request)
-    if "application/json" in (kind.partition(";")[0].strip() for kind in request.header(b"accept").lower().split(",")):
+    accepted = (kind.partition(";")[0].strip() for kind in request.header(b"accept").lower().split(","))
+    media_type = next((kind for kind in accepted if kind in (_JSON, _JSON_LINES)), "text/csv")
+    if media_type == _JSON:
         return codecs.answer(_QUERY, request, cells)
-    lines = "".join(f"{','.join(map(repr, row))}\n" for row in request.score(cells).predictions.tolist())
-    return Reply(lines.encode(), "text/csv", naming_headers(request.model, request.notes.warnings()))
+    write = _json_lines if media_type == _JSON_LINES else _csv_lines
+    return Reply(write(request.score(cells)), media_type, naming_headers(request.model, request.notes.warnings()))
+
+
+def _csv_lines(scores: Scores) -> bytes:
+    return "".join(f"{','.join(map(repr, row))}\n" for row in scores.predictions.tolist()).encode()
+
+
+class _Line(msgspec.Struct, omit_defaults=True, gc=False):
+    """Named as SageMaker's own algorithms name them."""
+
+    score: float | list[float]
+    predicted_label: str | None = None
+
+
+def _json_lines(scores: Scores) -> bytes:
+    lines = map(_Line, codecs.by_row(scores.predictions), scores.labels or repeat(None))
+    return msgspec.json.Encoder().encode_lines(lines)
