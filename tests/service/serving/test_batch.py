@@ -77,6 +77,12 @@ def test_outputs_keep_their_names_in_a_clash(serve):
     assert "'input_input_Label'" in renamed
 
 
+def test_spaces_around_kept_names_are_no_part_of_them(serve):
+    _, client = serve()
+    answer = post(client, sample_frame(2).rename({"prior": "a,b"}), keep=' id , band,\tyears, "a,b", ')
+    assert answer.text.splitlines()[0] == 'id,band,years,"a,b",prediction'
+
+
 def test_warnings_arrive_as_a_short_ascii_header(serve):
     _, client = serve(card={"ids": [f"{number} {'é' * 100}" for number in range(50)]})
     header = post(client, sample_frame(3).with_columns(region=pl.lit("Zürich\r\nX: y"))).headers["lossforge-warnings"]

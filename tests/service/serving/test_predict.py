@@ -81,6 +81,13 @@ def test_unseen_and_infinite_values_count_as_missing_and_are_reported(serve):
     assert all(word in " ".join(odd["warnings"]) for word in ("age", "region", "Atlantis"))
 
 
+@pytest.mark.parametrize(("count", "ending"), [(5, "'new 4')"), (6, "'new 4', …)"), (50, "'new 4', …)")])
+def test_a_list_of_unseen_categories_shows_when_it_is_cut(serve, count, ending):
+    rows = [ROW | {"region": f"new {number // 2}"} for number in range(2 * count)]
+    (warning,) = serve()[1].post(PREDICT, json={"rows": rows}).json()["warnings"]
+    assert ending in warning
+
+
 def row_with(extra):
     return '{"rows": [' + json.dumps(ROW)[:-1] + extra + "}]}"
 

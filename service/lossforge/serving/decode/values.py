@@ -91,7 +91,7 @@ class PlainValues:
         cells[slot] = found
         if self.fields[slot].type == "categorical" and UNSEEN in found:
             unseen = [value.strip() for value, cell in zip(values, found, strict=True) if cell == UNSEEN]
-            notes.add(self.fields[slot].name, "unseen", len(unseen), list(dict.fromkeys(unseen))[:5])
+            notes.add(self.fields[slot].name, "unseen", len(unseen), unseen)
             cells[slot, cells[slot] == UNSEEN] = np.nan
 
 

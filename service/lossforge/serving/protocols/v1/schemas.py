@@ -38,9 +38,10 @@ class BatchQuery(PredictQuery):
     @classmethod
     def _split(cls, lists: list[str]) -> list[str]:
         try:
-            return [name for names in lists for name in next(csv.reader([names]), []) if name.strip()]
+            names = [name.strip() for line in lists for name in next(csv.reader([line], skipinitialspace=True), [])]
         except csv.Error:
             raise ValueError("give column names on one line, with commas between them") from None
+        return list(filter(None, names))
 
 
 class Reason(BaseModel):
