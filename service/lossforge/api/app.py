@@ -10,7 +10,7 @@ from functools import partial
 from importlib.metadata import version
 from types import FrameType
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from starlette.types import ASGIApp, Scope
 
 from lossforge.api import console
@@ -31,6 +31,7 @@ from lossforge.serving.protocols.v2.routes import open_routes
 from lossforge.settings import read_settings
 from lossforge.web.errors import install_error_handlers
 from lossforge.web.observe import Observe
+from lossforge.web.validation import refuse_unknown_parameters
 
 _WEBHOOK_SENDERS = 4
 
@@ -47,6 +48,7 @@ def create_app() -> ASGIApp:
         summary="Train XGBoost models on the loss a business really has, and serve them.",
         lifespan=_lifespan,
         redoc_url=None,
+        dependencies=[Depends(refuse_unknown_parameters)],
         generate_unique_id_function=lambda route: route.name,
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )

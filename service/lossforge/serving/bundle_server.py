@@ -36,6 +36,7 @@ from lossforge.settings import Settings, read_settings
 from lossforge.web.errors import install_error_handlers
 from lossforge.web.metrics import exposition
 from lossforge.web.observe import Observe
+from lossforge.web.validation import refuse_unknown_parameters
 
 PRELOAD = ["lossforge.serving.preload"]
 _ORDERS = "_LOSSFORGE_BUNDLE_SERVER"
@@ -107,6 +108,7 @@ def bundle_app(
         version=version("lossforge"),
         docs_url=None,
         redoc_url=None,
+        dependencies=[Depends(refuse_unknown_parameters)],
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     install_error_handlers(app)

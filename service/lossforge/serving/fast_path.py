@@ -63,7 +63,7 @@ def _match(path: str, query: bytes) -> tuple[str, str, Codec] | None:
         return None
     ref, name, version = match.groups()
     if name:
-        return INFER_VERSION if version else INFER, v2_ref(name, version), infer
+        return None if query else (INFER_VERSION if version else INFER, v2_ref(name, version), infer)
     try:
         parameters = PredictQuery.model_validate(dict(parse_qsl(query.decode(), keep_blank_values=True)))
     except ValueError:

@@ -1,15 +1,25 @@
-"""pydantic's findings, reworded to name the field and say what to do."""
+"""Faults in a request's parameters and fields, worded to name the field and say what to do."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from starlette.requests import Request
 
-from lossforge.errors import suggest
+from lossforge.errors import InvalidInput, suggest
 from lossforge.schemas.base import NAME_PATTERN
 
 _KINDS = ("train", "score", "evaluate", "drift")
 _NAME_RULE = "use up to 100 letters, digits, `_`, `.` and `-`, starting with a letter or digit"
+
+
+async def refuse_unknown_parameters(request: Request) -> None:
+    """A dependency of the whole app. FastAPI itself ignores them, so a mistyped filter would list everything."""
+    if request.query_params and (operation := _operation(request)):
+        known = [each["name"] for each in operation.get("parameters", []) if each["in"] == "query"]
+        for name in request.query_params:
+            if name not in known:
+                hint = suggest(name, known) if known else "This route takes none."
+                raise InvalidInput(f"Unknown parameter `{name[:100]}`. {hint}", name[:100])
 
 
 def explain_invalid(findings: Sequence[Any], request: Request) -> tuple[str, str | None]:
@@ -34,7 +44,7 @@ def _explain(finding: dict[str, Any], request: Request) -> tuple[str | None, str
             return param, f"`{param}` is required." if param else "This route needs a JSON body."
         case "extra_forbidden":
             hint = suggest(str(path[-1]), _siblings(finding["loc"], request)) if path else ""
-            return param, f"Unknown {'field' if place == 'body' else 'parameter'} `{param}`. {hint}".strip()
+            return param, f"Unknown field `{param}`. {hint}".strip()
         case "union_tag_invalid" | "union_tag_not_found":
             return "kind", f"`kind` must be one of: {', '.join(_KINDS)}."
         case "string_pattern_mismatch" if finding["ctx"]["pattern"] == NAME_PATTERN:
@@ -46,12 +56,14 @@ def _explain(finding: dict[str, Any], request: Request) -> tuple[str | None, str
     return param, f"`{param}`: {reason[0].lower()}{reason[1:]}" if param else f"{reason[0].upper()}{reason[1:]}"
 
 
+def _operation(request: Request) -> dict[str, Any]:
+    """The route's OpenAPI description. The console's pages have none."""
+    return dict(request.app.openapi()["paths"].get(request.scope["route"].path, {}).get(request.method.lower(), {}))
+
+
 def _siblings(location: Sequence[Any], request: Request) -> list[str]:
     """The names allowed where an unknown one stood, read from the route's own OpenAPI description."""
-    document = request.app.openapi()
-    operation = document["paths"].get(request.scope["route"].path, {}).get(request.method.lower(), {})
-    if location[0] != "body":
-        return [each["name"] for each in operation.get("parameters", []) if each["in"] == location[0]]
+    document, operation = request.app.openapi(), _operation(request)
 
     def members(schema: dict[str, Any]) -> dict[str, Any]:
         if "$ref" in schema:

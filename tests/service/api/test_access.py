@@ -45,6 +45,13 @@ def test_every_route_takes_the_scopes_that_it_lists_and_no_other(service, operat
             assert status < 500
 
 
+def test_every_route_refuses_an_unknown_parameter_by_name(service, operations):
+    for method, path, _ in operations:
+        response = service.http.request(method, path, params={"limt": ""}, json={})
+        assert (response.status_code, "`limt`" in response.text) == (422, True), (method, path)
+    assert "'state'" in refusal(service.http.get("/v1/jobs?limit=1&stat=failed"), 422)["message"]
+
+
 def test_the_scopes_are_the_ones_that_operators_are_promised(operations):
     for method, path, scopes in operations:
         if "read" in scopes:

@@ -102,6 +102,7 @@ def test_only_probes_answer_without_the_key(serve, dialect):
         path = template.format(ref="model", name="model", version=1, endpoint="any")
         for method in operations:
             assert client.request(method, path, headers={"authorization": "Bearer right"}).status_code < 500
+            assert "`odd`" in client.request(method, f"{path}?odd=1", headers={"authorization": "Bearer right"}).text
             answers = [client.request(method, path, headers=h) for h in ({}, {"authorization": "Bearer wrong"})]
             if any(answer.status_code != 401 for answer in answers):
                 open_paths.add(template)
