@@ -47,6 +47,7 @@ def create_app() -> ASGIApp:
         version=version("lossforge"),
         summary="Train XGBoost models on the loss a business really has, and serve them.",
         lifespan=_lifespan,
+        docs_url=None,
         redoc_url=None,
         dependencies=[Depends(refuse_unknown_parameters)],
         generate_unique_id_function=lambda route: route.name,

@@ -2,7 +2,7 @@ import gzip
 import io
 import json
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 import numpy as np
 import polars as pl
@@ -132,12 +132,12 @@ def test_batches_take_turns_and_stop_when_their_callers_hang_up(serve, tmp_path)
     def count(name):
         return len(list(tmp_path.glob(f"scratch/*/{name}")))
 
+    def has_a_body_open(process):
+        with suppress(psutil.Error):
+            return any(file.path.startswith(str(tmp_path)) for file in process.open_files())
+
     def scoring():
-        return sum(
-            any(file.path.startswith(str(tmp_path)) for file in child.open_files())
-            for child in psutil.Process().children(recursive=True)
-            if "lossforge.serving.preload" in child.cmdline()
-        )
+        return len(list(filter(has_a_body_open, psutil.Process().children(recursive=True))))
 
     with ExitStack() as callers:
         for _ in range(batch.AT_ONCE + 1):

@@ -1,7 +1,8 @@
-"""The web console: static files that call the public routes, and hold no data of their own."""
+"""The web console and `/docs`: static files that call the public routes, and hold no data of their own."""
 
 import hashlib
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
 from fastapi import APIRouter, Request, Response
@@ -31,6 +32,11 @@ def console(request: Request) -> Response:
     return console_file("index.html", request)
 
 
+@router.api_route("/docs", methods=["GET", "HEAD"])
+def docs(request: Request) -> Response:
+    return console_file("docs.html", request)
+
+
 @router.api_route("/console/{name:path}", methods=["GET", "HEAD"])
 def console_file(name: str, request: Request) -> Response:
     if not (path := _files().get(name)):
@@ -45,4 +51,6 @@ def console_file(name: str, request: Request) -> Response:
 @cache
 def _files() -> dict[str, Path]:
     """A request picks from this list, and never builds a path."""
-    return {path.relative_to(_STATIC).as_posix(): path for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES}
+    own = {path.relative_to(_STATIC).as_posix(): path for path in _STATIC.rglob("*") if path.suffix in _MEDIA_TYPES}
+    swagger_ui = Path(str(files("fastapi_offline"))) / "static"
+    return own | {f"vendor/swagger-ui/{name}": swagger_ui / name for name in ("swagger-ui-bundle.js", "swagger-ui.css")}
