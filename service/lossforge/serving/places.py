@@ -2,6 +2,8 @@
 
 from enum import IntEnum
 
+import numpy as np
+
 from lossforge.runtime.pool import Rerun
 from lossforge.settings import Limits
 from lossforge.tables import Source
@@ -27,13 +29,18 @@ LIGHT_BYTES, LIGHT_STEPS, LIGHT_MEMORY_BYTES = 2**20, 150_000_000, 8 * 2**20
 
 _PACKED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK", b"PAR1")  # gzip, zstd, zip or xlsx, and Parquet
 _ARROW = (b"\xff\xff\xff\xff", b"ARROW1")
-_SMALL_JSON_BYTES = 2**14
+_SMALL_JSON_BYTES, _MOST_CONTAINERS = 2**14, 10_000
 
 
 def light_limits(limits: Limits) -> Limits:
     """A request that passes these is not refused, but goes on to the last place."""
     most = {"online_bytes": LIGHT_BYTES, "unpacked_bytes": LIGHT_MEMORY_BYTES, "memory_bytes": LIGHT_MEMORY_BYTES}
     return limits.model_copy(update={name: min(size, getattr(limits, name)) for name, size in most.items()})
+
+
+def place_to_decode(json: bytes) -> Place:
+    """Decoding is one call that holds the GIL, and lists and objects are what make it long."""
+    return Place.POOL if len(json) > _SMALL_JSON_BYTES and _containers(json) > _MOST_CONTAINERS else Place.LOOP
 
 
 def place_to_read(source: Source, body: bytes, fields: int) -> Place:
@@ -43,7 +50,12 @@ def place_to_read(source: Source, body: bytes, fields: int) -> Place:
     if body.startswith(_ARROW) and source.options.format in (None, "arrow"):
         return Place.THREAD
     # A row of JSON or libsvm may leave out any column, so its cells can far outnumber its bytes.
-    objects = body.count(b"{")
+    objects = _containers(body)
     rows = objects + max(body.count(b"\n"), body.count(b"\r"))
     sparse = rows * fields > LIGHT_BYTES or (objects and len(body) > _SMALL_JSON_BYTES)
     return Place.POOL if sparse else Place.THREAD
+
+
+def _containers(json: bytes) -> int:
+    # Setting this bit makes `[` into `{`.
+    return int(np.count_nonzero(np.frombuffer(json, np.uint8) | 0x20 == ord("{")))

@@ -13,7 +13,16 @@ from lossforge.errors import InvalidInput, TooLarge
 from lossforge.runtime.arrays import Array, Floats, Indices
 from lossforge.serving.decode.values import NotPlain
 from lossforge.serving.loaded import LoadedModel
-from lossforge.serving.places import LIGHT_STEPS, LOOP_NUMBERS, LOOP_STEPS, LOOP_VALUES, Place, TooHeavy, place_to_read
+from lossforge.serving.places import (
+    LIGHT_STEPS,
+    LOOP_NUMBERS,
+    LOOP_STEPS,
+    LOOP_VALUES,
+    Place,
+    TooHeavy,
+    place_to_decode,
+    place_to_read,
+)
 from lossforge.settings import Limits
 from lossforge.tables import Chunk, Notes, Source, parse_json, scan, scan_columns, scan_rows
 
@@ -67,6 +76,7 @@ class ScoringRequest:
         return self.header(b"content-type").partition(";")[0].strip().lower()
 
     def decode(self, data: bytes, kind: type[Message]) -> Message:
+        self._place_decoding(data)
         try:
             try:
                 return msgspec.json.decode(data, type=kind)
@@ -79,8 +89,13 @@ class ScoringRequest:
             raise InvalidInput(f"The body is not a request of this protocol: {error}.") from None
 
     def parse_json(self, data: bytes) -> Any:
+        self._place_decoding(data)
         self.needs(Place.THREAD)
         return parse_json(data, self.limits)
+
+    def _place_decoding(self, data: bytes) -> None:
+        if self.place < Place.POOL:
+            self.needs(place_to_decode(data))
 
     def read_plain_json(self) -> Floats | None:
         """None if the body is anything else."""

@@ -48,7 +48,13 @@ async def list_versions(
 
 
 @router.post("/{name}/versions", status_code=201, response_model=Version, openapi_extra=FILE_BODY)
-async def import_model(name: Name, request: Request, parts: Service, key: Annotated[Key, TRAIN]) -> Response:
+async def import_model(
+    name: Name,
+    request: Request,
+    parts: Service,
+    key: Annotated[Key, TRAIN],
+    filename: Annotated[str | None, Query(description="Taken as on every route with a file, but not needed.")] = None,
+) -> Response:
     """Check an exported bundle, and add it as this model's next version."""
     async with spooled(request, parts.settings.scratch_dir, parts.settings.limits.memory_bytes) as body:
         response = await parts.lanes.bundles.respond(work.add_version, name, body.data, key.name)

@@ -55,7 +55,8 @@ def report(store: Store, ref: str, as_page: bool) -> Reply:
 
 def trees(store: Store, ref: str) -> Reply:
     version = store.models.resolve(ref)
-    return Reply(encode({"trees": load_bundle(store.blobs, version).trees()}), headers=_naming(version))
+    each = b",".join(map(encode, load_bundle(store.blobs, version).trees()))
+    return Reply(b'{"trees":[%b]}' % each, headers=_naming(version))
 
 
 def export(store: Store, ref: str, format: exports.ExportFormat) -> Reply:

@@ -36,8 +36,7 @@ class Tensor(msgspec.Struct):
     def weight(self) -> int:
         """About how many values' worth of Python it takes to read."""
         texts = self.parameters.binary_data_size or 0 if self.parameters and self.datatype == "BYTES" else 0
-        rows = len(self.data) if self.data and isinstance(self.data[0], list) else 0
-        return 5 + texts // 32 + rows // 8
+        return 5 + texts // 32
 
     def refusal(self, fault: str) -> InvalidInput:
         return InvalidInput(f"The input {self.name[:200]!r} {fault}.", "inputs")
