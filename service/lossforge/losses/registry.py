@@ -106,6 +106,5 @@ def _kinks(loss: BoundLoss, label: Floats, margins: Floats, columns: Columns) ->
 
 
 def _listed(values: Floats) -> Any:
-    listed = values.astype(object)
-    listed[~np.isfinite(values)] = None
-    return listed.tolist()
+    finite = np.isfinite(values)
+    return (values if finite.all() else np.where(finite, values, np.array(None))).tolist()

@@ -11,6 +11,7 @@ import numpy as np
 
 from lossforge.errors import InvalidInput, TooLarge
 from lossforge.runtime.arrays import Array, Floats, Indices
+from lossforge.serving.decode.arrow import STREAM_START, arrow_cells
 from lossforge.serving.decode.values import NotPlain
 from lossforge.serving.loaded import LoadedModel
 from lossforge.serving.places import (
@@ -97,9 +98,11 @@ class ScoringRequest:
         if self.place < Place.POOL:
             self.needs(place_to_decode(data))
 
-    def read_plain_json(self) -> Floats | None:
-        """None if the body is anything else."""
+    def read_plain(self) -> Floats | None:
+        """None unless a short cut takes the body."""
         try:
+            if self.model.plain.all_numeric and self.body.startswith(STREAM_START):
+                return arrow_cells(self.model.plain, self.body)
             return self.model.plain_json.cells(self.body, self.notes, self.weigh)
         except NotPlain:
             self.notes = Notes()

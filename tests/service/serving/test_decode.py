@@ -1,14 +1,17 @@
 """The short cuts give what the tables give, or stand aside."""
 
+import io
 import json
 from datetime import datetime
 from functools import cache
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lossforge.serving.decode.arrow import arrow_cells
 from lossforge.serving.decode.values import NotPlain
 from lossforge.serving.loaded import LoadedModel, VersionKey
 from lossforge.settings import Limits
@@ -106,3 +109,35 @@ def test_ordinary_bodies_take_the_short_cuts(names, rows):
 def test_a_repeated_key_is_never_plain(repeat):
     with pytest.raises(NotPlain):
         served(("age",)).plain_json.cells(f'{{"rows": [{{{repeat}}}]}}'.encode(), Notes(), unweighed)
+
+
+def as_stream(columns, **options):
+    table, sink = pa.table(columns, NUMERIC[::-1]), io.BytesIO()
+    with pa.ipc.new_stream(sink, table.schema, options=pa.ipc.IpcWriteOptions(**options)) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+@pytest.mark.parametrize("kind", [np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint32, np.uint64])
+def test_arrow_columns_of_different_widths_lose_nothing(kind):
+    largest = min(np.iinfo(kind).max, 2**53 - 1)
+    whole = pa.array([largest, None], pa.from_numpy_dtype(kind))
+    body = as_stream([pa.array([1, 0], pa.int8()), pa.array([0.1, -999], pa.float32()), whole])
+    cells = arrow_cells(served(NUMERIC).plain, body)
+    np.testing.assert_array_equal(cells, [[largest, np.nan], [float(np.float32(0.1)), np.nan], [1, 0]])
+    only_whole = as_stream([pa.array([1, 0], pa.int8()), pa.array([-1, 0], pa.int8()), whole])
+    np.testing.assert_array_equal(arrow_cells(served(NUMERIC).plain, only_whole), [[largest, np.nan], [-1, 0], [1, 0]])
+
+
+@pytest.mark.parametrize("odd", [[np.inf], ["1"], [True], [None], [datetime(2024, 1, 1)], [[1]], np.float16([0.1])])
+def test_other_arrow_columns_agree_with_the_tables(odd):
+    model, body = served(NUMERIC), as_stream([[1], pa.array(odd), [1.0]])
+    check_agreement(model, lambda _: arrow_cells(model.plain, body), from_file(model, body))
+
+
+def test_arrow_that_is_packed_split_or_damaged_is_left_to_the_tables():
+    whole = as_stream([[1.0]] * 3)
+    split = as_stream([pa.chunked_array([[1.0], [2.0]])] * 3)
+    for body in (as_stream([[1.0]] * 3, compression="zstd"), split, whole[:-12], whole[:30]):
+        with pytest.raises(NotPlain):
+            arrow_cells(served(NUMERIC).plain, body)

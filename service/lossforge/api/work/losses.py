@@ -1,5 +1,7 @@
 from pathlib import Path
 
+from msgspec.json import encode
+
 from lossforge.api.work import as_json
 from lossforge.schemas.losses import LossInfo, LossQuery, Objective, SavedLoss
 from lossforge.schemas.pages import Page
@@ -37,7 +39,8 @@ def delete(store: Store, name: str) -> None:
 def evaluate(store: Store, tried: Objective | None, body: bytes | Path) -> Reply:
     from lossforge.operations.registry import evaluate
 
-    return as_json(evaluate(store, parse_body(body, LossQuery), tried))
+    # msgspec writes floats several times as fast as pydantic.
+    return Reply(encode(dict(evaluate(store, parse_body(body, LossQuery), tried))))
 
 
 def describe(saved: SavedLoss) -> LossInfo:

@@ -31,6 +31,7 @@ def _serve_forks(log_level: str, *preload: str) -> None:
     for module in preload:
         importlib.import_module(module)
     gc.freeze()  # A collection in a child would otherwise copy every page that holds an object.
+    gc.set_threshold(100_000)  # Tasks make millions of lists that hold no cycles.
     orders = socket.socket(fileno=0)
     while descriptors := socket.recv_fds(orders, 1, 1)[1]:
         with Connection(descriptors[0]) as pipe, suppress(OSError):

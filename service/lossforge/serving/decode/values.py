@@ -115,7 +115,7 @@ def _date_cell(field: Field, value: Any) -> float:
 
 
 def _in_range(cells: Floats) -> Floats:
-    if (np.abs(cells) > LARGEST).any():
+    if np.count_nonzero(np.abs(cells) > LARGEST):
         raise NotPlain
     return cells
 

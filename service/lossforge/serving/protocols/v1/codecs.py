@@ -37,7 +37,7 @@ def explain(query: TableQuery, request: ScoringRequest) -> Reply:
 
 
 def read_table(query: TableQuery, request: ScoringRequest) -> Floats:
-    if not query.overrides and (cells := request.read_plain_json()) is not None:
+    if not query.overrides and (cells := request.read_plain()) is not None:
         return cells
     filename, content_type = query.filename or request.filename, request.header(b"content-type") or None
     return request.read_file(Source(request.body, filename, content_type, query.options))
