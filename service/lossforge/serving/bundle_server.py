@@ -89,7 +89,8 @@ def bundle_app(
     """With `key` None, anyone who reaches the server may score."""
     source = OneBundle(path)
     # The pool starts with the first request that needs it, since many such servers never get one.
-    pool = pool or ProcessPool(PRELOAD, settings.pool_budget, settings.log_level)
+    preload = [*PRELOAD, DIALECTS[dialect].__module__] if dialect else PRELOAD
+    pool = pool or ProcessPool(preload, settings.pool_budget, settings.log_level)
     online = Online(ScorerCache(source, settings.scorer_cache_bytes), pool, settings)
     sweep_scratch(settings.scratch_dir)
     warm()
