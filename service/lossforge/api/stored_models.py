@@ -11,8 +11,8 @@ from lossforge.runtime.pool import ProcessPool
 from lossforge.serving.loaded import LoadedModel, VersionKey
 from lossforge.store import Store
 
-# Parsing JSON holds the GIL. Past this much, the pool first takes out what scoring does not need.
-_JSON_BYTES = 4 * 2**20
+# Parsing JSON holds the GIL. Past this much the pool does it, since receiving objects lets other threads run.
+_JSON_BYTES = 2 * 2**20
 
 
 class StoredModels:
@@ -28,7 +28,7 @@ class StoredModels:
         version = self._store.models.resolve(f"{key.name}@{key.version}", hint=False)
         packed = read_bundle(self._store.blobs, version)
         if _json_bytes(packed) > _JSON_BYTES:
-            packed = self._pool.call(partial(with_store, models.strip_for_scoring, version))
+            return LoadedModel(key, *self._pool.call(partial(with_store, models.load_for_scoring, version)))
         return LoadedModel(key, open_bundle(packed, version), packed)
 
 

@@ -5,6 +5,7 @@ from msgspec.json import encode
 
 from lossforge import exports
 from lossforge.api.work import as_json
+from lossforge.bundle import Bundle
 from lossforge.operations.models import import_bundle, load_bundle
 from lossforge.runtime import logs
 from lossforge.schemas.keys import Key
@@ -67,11 +68,12 @@ def export(store: Store, ref: str, format: exports.ExportFormat) -> Reply:
     return Reply(file.data, file.media_type, headers)
 
 
-def strip_for_scoring(store: Store, version: StoredVersion) -> bytes:
-    """The bundle's file, without the parts that only account for the model."""
-    bundle = load_bundle(store.blobs, version)
+def load_for_scoring(store: Store, version: StoredVersion) -> tuple[Bundle, bytes]:
+    """The bundle and its file, without the parts that only account for the model."""
+    whole = load_bundle(store.blobs, version)
     unused: dict[str, object] = {"spec": {}, "curves": None, "metrics": {}, "train_metrics": {}, "warnings": []}
-    return replace(bundle, card=bundle.card.model_copy(update=unused), report={}).to_bytes()
+    bundle = replace(whole, card=whole.card.model_copy(update=unused), report={})
+    return bundle, bundle.to_bytes()
 
 
 def _naming(version: StoredVersion) -> dict[str, str]:
