@@ -20,13 +20,14 @@ from tests.support.service import ok
 P99_MS = 100
 # The cap that docs/operations.md states, above an idle service that has its models loaded.
 ADDED_MB = (Settings().pool_budget + 256 * 2**20) / 1e6
+ROW = {f"x{i}": 0.5 for i in range(30)}
 PERIOD_SECONDS = 0.01
 AT_LEAST_SECONDS = 3
 
 
 def one_row_latencies(service, model, key, stop):
     """Milliseconds from when each request was due, so that a stall counts for every request that it holds up."""
-    body = json.dumps({"rows": [{f"x{i}": 0.5 for i in range(30)}]})
+    body = json.dumps({"rows": [ROW]})
     connection, latencies, due = http.client.HTTPConnection(LOOPBACK, service.port), [], time.perf_counter()
     while not stop.is_set() or due < time.perf_counter():
         time.sleep(max(0, due - time.perf_counter()))
@@ -89,6 +90,7 @@ def run(bench):
     with Shipped(bench.directory / "isolation", workers=0) as service:
         bundle = bench.service.http.get(f"/v1/models/{model}/export").content
         ok(service.send(f"/v1/models/{model}/versions", bundle))
+        service.predict(model, [ROW])
         key, idle = service.new_key("predict")["key"], api_megabytes(service)
         figure("The idle API and its pool", [idle], unit="MB")
         for heavy in heavy_requests(bench.directory, service, model):

@@ -12,7 +12,7 @@ from lossforge.tables import Source
 class Place(IntEnum):
     LOOP = 0  # a few milliseconds of work, for which the trip to a thread is not worth it
     THREAD = 1  # about a tenth of a second, with no long call that holds the GIL
-    POOL = 2  # as little, but in a format that may hide far more
+    POOL = 2  # as little, but with much Python, or in a format that may hide far more
     LARGE = 3  # the rest, in the pool, a few at a time
 
 
@@ -24,12 +24,14 @@ class TooHeavy(Rerun):
 
 # The most that the event loop takes: steps through the trees, numbers in the answer, and values handled in Python.
 LOOP_STEPS, LOOP_NUMBERS, LOOP_VALUES = 3_000_000, 10_000, 5_000
+# Python on a thread slows the event loop for as long as it runs.
+THREAD_VALUES = 25_000
 # The most that any place but the last takes: the body, the steps, and the memory of the rows and their answer.
 LIGHT_BYTES, LIGHT_STEPS, LIGHT_MEMORY_BYTES = 2**20, 150_000_000, 8 * 2**20
 
 _PACKED = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"PK", b"PAR1")  # gzip, zstd, zip or xlsx, and Parquet
 _ARROW = (b"\xff\xff\xff\xff", b"ARROW1")
-_SMALL_JSON_BYTES, _MOST_CONTAINERS = 2**14, 10_000
+_SMALL_JSON_BYTES, _MOST_CONTAINERS, _LOOP_COMMAS = 2**14, 10_000, 64_000
 
 
 def light_limits(limits: Limits) -> Limits:
@@ -39,8 +41,12 @@ def light_limits(limits: Limits) -> Limits:
 
 
 def place_to_decode(json: bytes) -> Place:
-    """Decoding is one call that holds the GIL, and lists and objects are what make it long."""
-    return Place.POOL if len(json) > _SMALL_JSON_BYTES and _containers(json) > _MOST_CONTAINERS else Place.LOOP
+    """Decoding is one call that holds the GIL. Values make it long, and lists and objects far more so."""
+    if len(json) <= _SMALL_JSON_BYTES:
+        return Place.LOOP
+    if _containers(json) > _MOST_CONTAINERS:
+        return Place.POOL
+    return Place.THREAD if np.count_nonzero(np.frombuffer(json, np.uint8) == ord(",")) > _LOOP_COMMAS else Place.LOOP
 
 
 def place_to_read(source: Source, body: bytes, fields: int) -> Place:

@@ -19,6 +19,7 @@ from lossforge.serving.places import (
     LOOP_NUMBERS,
     LOOP_STEPS,
     LOOP_VALUES,
+    THREAD_VALUES,
     Place,
     TooHeavy,
     place_to_decode,
@@ -68,7 +69,7 @@ class ScoringRequest:
         """Call this ahead of handling values one by one in Python."""
         self._values += values
         if self._values > LOOP_VALUES:
-            self.needs(Place.THREAD)
+            self.needs(Place.POOL if self._values > THREAD_VALUES else Place.THREAD)
 
     def header(self, name: bytes) -> str:
         return self.headers.get(name, b"").decode("latin-1")
@@ -103,6 +104,7 @@ class ScoringRequest:
         try:
             if self.model.plain.all_numeric and self.body.startswith(STREAM_START):
                 return arrow_cells(self.model.plain, self.body)
+            self._place_decoding(self.body)
             return self.model.plain_json.cells(self.body, self.notes, self.weigh)
         except NotPlain:
             self.notes = Notes()

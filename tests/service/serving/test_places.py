@@ -29,6 +29,10 @@ def rows(count, **changes):
     return json.dumps({"rows": sample_frame(count)["age", "region"].with_columns(**changes).to_dicts()}).encode()
 
 
+def columns(**values):
+    return json.dumps({"columns": values}).encode()
+
+
 def parquet():
     sample_frame(1).write_parquet(file := io.BytesIO())
     return file.getvalue()
@@ -52,6 +56,8 @@ CASES = {
     "one row": (predict, rows(1), Place.LOOP),
     "1,000 rows": (predict, rows(1000), Place.LOOP),
     "6,000 different categories": (predict, rows(6000, region=sample_frame(6000)["id"]), Place.THREAD),
+    "27,000 of them": (predict, columns(age=[1] * 27_000, region=sample_frame(27_000)["id"].to_list()), Place.POOL),
+    "80,000 values": (predict, columns(age=[1] * 40_000, region=["a"] * 40_000), Place.THREAD),
     "a little CSV": (predict, sample_frame(1000).write_csv().encode(), Place.THREAD),
     "explaining one row": (explain, rows(1), Place.THREAD),
     "explaining many": (explain, rows(5000), Place.LARGE),

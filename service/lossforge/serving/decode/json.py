@@ -40,7 +40,7 @@ class PlainJson:
         try:
             outline = _outline(body)
             names = tuple(_members(outline.rows[0]) if outline.rows else outline.columns)
-            weigh(5 * len(names))
+            weigh(len(names))
             decoder = self._last = self._decoder(bool(outline.rows), names)
             if decoder is not last:
                 return decoder.cells(body, notes, weigh)
