@@ -17,7 +17,7 @@ from lossforge.runtime.cpu import usable_cpus
 from lossforge.runtime.frames import arrow_column, is_frame_of
 from lossforge.scoring import Predictor
 from lossforge.scoring.explain import MAX_REASONS, Direction, Explainer
-from lossforge.scoring.files import Output, TableScoring
+from lossforge.scoring.files import Answer, TableScoring
 from lossforge.settings import Limits
 from lossforge.tables import Chunk, Notes, ReadOptions, Source, name_key, scan, scan_frame
 
@@ -44,7 +44,7 @@ class LocalModel:
         keep: Sequence[str] = (),
         reasons: int = 0,
         direction: Direction = "any",
-        output: Output = "prediction",
+        output: Answer = "prediction",
         **options: Any,
     ) -> Any:
         """The columns that `batch` answers: a pandas frame with the same index for a pandas frame, else polars."""

@@ -7,6 +7,7 @@ import lossforge
 from lossforge.errors import InvalidInput
 from lossforge.local import ScoringWarning, load
 from tests.support.bundles import expected, make_bundle, sample_frame
+from tests.support.samples import QUICK
 from tests.support.training import fit
 
 
@@ -66,3 +67,11 @@ def test_pandas_bands_score_as_their_text_does(tmp_path):
     (tmp_path / "model").write_bytes(fit({"band": bands.astype(str).tolist(), "y": y}, "squared").to_bytes())
     scored = lossforge.load(tmp_path / "model").predict(pd.DataFrame({"band": bands}))
     np.testing.assert_allclose(scored["prediction"], y, atol=0.1)
+
+
+def test_pandas_times_at_an_offset_score_as_they_do_in_utc(tmp_path):
+    times = pd.Series(pd.date_range("2024-01-01", periods=200, freq="h", tz="UTC"))
+    (tmp_path / "model").write_bytes(fit({"at": times, "y": times.dt.hour * 1.0}, "squared", booster=QUICK).to_bytes())
+    model = lossforge.load(tmp_path / "model")
+    in_utc, in_india = (model.predict(pd.DataFrame({"at": times.dt.tz_convert(zone)})) for zone in ("UTC", "+05:30"))
+    assert in_utc.equals(in_india) and in_utc["prediction"].nunique() > 10

@@ -15,6 +15,7 @@ from lossforge.store.schema import jobs, new_id
 CARD = ModelCard(
     task="regression",
     target=Field(name="y", type="numeric"),
+    outputs=[{"name": "y", "link": "identity"}],
     features=[Field(name="x", type="numeric")],
     rounds=1,
     spec={"objective": {"loss": "squared"}},

@@ -1,6 +1,7 @@
 """Everything needed to score with a model and to account for it."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Self
@@ -88,18 +89,18 @@ class Bundle:
         if len({output.name for output in card.outputs}) < outputs or len(card.quantiles or card.outputs) != outputs:
             raise ValueError("the outputs are repeated, or are not the quantiles")
 
-    def trees(self) -> list[dict[str, Any]]:
-        """The forest as nested nodes, under the user's column names."""
-        nodes = self.forest.nodes.tolist()
+    def trees(self) -> Iterator[dict[str, Any]]:
+        """Each as nested nodes, under the user's column names. All at once, they would fill the memory."""
 
         def nest(index: int) -> dict[str, Any]:
-            column, left, threshold, value, gain, cover, missing_left = nodes[index]
+            column, left, threshold, value, gain, cover, missing_left = self.forest.nodes.item(index)
             if left < 0:
                 return {"value": value, "cover": cover}
             split = self._describe_split(column, threshold, bool(missing_left))
             return split | {"gain": gain, "cover": cover, "left": nest(left), "right": nest(left + 1)}
 
-        return [nest(root) | {"output": t % self.forest.outputs} for t, root in enumerate(self.forest.roots.tolist())]
+        for number, root in enumerate(self.forest.roots.tolist()):
+            yield nest(root) | {"output": number % self.forest.outputs}
 
     def _describe_split(self, index: int, threshold: float, missing_left: bool) -> dict[str, Any]:
         column = self.encoding.columns[index]

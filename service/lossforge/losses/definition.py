@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lossforge.runtime.arrays import Array, Floats
-from lossforge.schemas.base import Task
+from lossforge.schemas.base import TaskName
 from lossforge.schemas.losses import LinkName, ParamInfo, ParamValue
 from lossforge.schemas.models import LinkKind
 
@@ -37,7 +37,7 @@ def spread(label: Floats) -> float:
 class Loss:
     name: str
     formula: str
-    task: Task
+    task: TaskName
     link: LinkName
     use: str
     punishes: str

@@ -16,6 +16,7 @@ from lossforge.schemas.specs import TrainSpec
 from lossforge.schemas.tables import Field
 from lossforge.tables import StoredTable
 from lossforge.tasks import task_of_loss
+from lossforge.tasks.cutoffs import FEW_STRAYS, FEW_STRAYS_SHARE
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,7 @@ def read_labelled(
     """The rows that count, and the classes: those given, or else the ones found."""
     reader = _Reader(table, table.read(roles.fields))
     name = roles.target.name
+    _refuse_many_strays(table, roles.target)
     if dropped := reader.keep(column_of(reader.frame, roles.target).is_not_null().to_numpy()):
         warnings.append(f"Dropped {dropped:,} rows that have no {name!r}.")
     if not len(reader.rows):
@@ -96,6 +98,17 @@ def read_labelled(
         for symbol, field in roles.loss_columns.items()
     }
     return Labelled(reader.rows, label, weight, exposure, offset, columns), classes
+
+
+def _refuse_many_strays(table: StoredTable, target: Field) -> None:
+    """A word such as "no claim" may mean 0, and leaving those rows out would bend the model."""
+    column = table.column(target.name)
+    if target.type == "numeric" and column.strays > max(FEW_STRAYS, FEW_STRAYS_SHARE * table.profile.rows):
+        raise InvalidInput(
+            f"The target {target.name!r} holds words such as {column.stray_words[0]!r} in {column.strays:,} rows. "
+            "Write the number that each stands for. If they mean that it is unknown, upload with them in `missing`.",
+            "target",
+        )
 
 
 class _Reader:

@@ -15,7 +15,8 @@ def arrow_column(values: Any) -> Any:
 
     with suppress(pa.ArrowException, TypeError, OverflowError):
         array = pa.array(values, from_pandas=True)
-        if not isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType):
+        at_an_offset = str(getattr(array.type, "tz", "")).startswith(("+", "-"))  # polars refuses one such as +05:30
+        if not at_an_offset and not isinstance(getattr(array.type, "value_type", array.type), pa.ExtensionType):
             return array
     # A mix of numbers and text, or a type of pandas' own such as the bands from `cut`, goes as it would in CSV.
     if values.dtype == "category":

@@ -2,7 +2,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-Task = Literal["regression", "binary", "multiclass"]
+TaskName = Literal["regression", "binary", "multiclass"]
 
 # A leading letter or digit keeps a name safe in a URL path and a file name; `@` is left for `name@version`.
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$"

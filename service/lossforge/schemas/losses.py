@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from lossforge.schemas.base import NAME_PATTERN, Strict, Task
+from lossforge.schemas.base import NAME_PATTERN, Strict, TaskName
 
 LinkName = Literal["identity", "log", "logit", "softmax"]
 ParamValue = bool | float | str | list[float] | dict[str, float]
@@ -16,7 +16,7 @@ class Objective(Strict):
 
     loss: str | None = Field(None, max_length=100, examples=["focal"])
     formula: str | None = Field(None, description="In `y` (label), `z` (margin), `p`, parameters and columns.")
-    task: Task | None = Field(None, description="What a formula predicts: `regression` or `binary`.")
+    task: TaskName | None = Field(None, description="What a formula predicts: `regression` or `binary`.")
     link: LinkName | None = Field(None, description="A formula's link. Left out, it is read from the formula.")
     params: dict[str, ParamValue] = Field({}, max_length=32)
     curvature: Literal["safe", "exact"] = "safe"
@@ -61,7 +61,7 @@ class ParamInfo(Strict):
 
 class LossInfo(Strict):
     name: str
-    task: Task
+    task: TaskName
     link: LinkName
     formula: str
     gradient: str

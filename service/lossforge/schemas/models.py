@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import pydantic
 
-from lossforge.schemas.base import Strict, Task
+from lossforge.schemas.base import Strict, TaskName
 from lossforge.schemas.tables import Field
 
 Metrics = dict[str, float | None]
@@ -46,7 +46,7 @@ class Curves(Strict):
 
 
 class ModelCard(Strict):
-    task: Task
+    task: TaskName
     target: Field
     outputs: list[Output] = pydantic.Field(min_length=1)
     scale: Scale = Scale()

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from lossforge.schemas.base import Strict, Task
+from lossforge.schemas.base import Strict, TaskName
 from lossforge.schemas.models import Count, Curves, Provenance
 
 
@@ -234,7 +234,7 @@ class Checks(Section):
 class Evaluation(Summary):
     """What can be said from labelled rows. A section that does not apply is null."""
 
-    task: Task
+    task: TaskName
     target: str
     count: Count
     weighted: bool | None = Field(None, description="Whether `columns.weight` weighs every figure.")

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from lossforge.schemas.base import Strict, Task
+from lossforge.schemas.base import Strict, TaskName
 from lossforge.schemas.models import Metrics, ModelCard
 
 # An alias starts with a letter, so `name@3` can only mean a version.
@@ -16,7 +16,7 @@ class VersionSummary(BaseModel):
     model: str = Field(examples=["eta"])
     version: int = Field(examples=[3])
     aliases: list[str] = Field(examples=[["production"]])
-    task: Task
+    task: TaskName
     loss: str | None = Field(description="Null for a formula.", examples=["asymmetric_squared"])
     metrics: Metrics
     sha256: str = Field(description="Of the bundle.")

@@ -16,7 +16,7 @@ from lossforge.scoring.predictor import Predictor
 from lossforge.settings import Limits
 from lossforge.tables import Chunk, Notes, OutputFormat, Source, TableWriter, name_key, scan
 
-Output = Literal["prediction", "margin"]
+Answer = Literal["prediction", "margin"]
 
 # Rows that one thread scores at a time: some tens of milliseconds of work, without reasons and with them.
 TASK_ROWS, EXPLAINED_TASK_ROWS = 32_000, 3_840
@@ -37,7 +37,7 @@ def score_file(
     keep: Sequence[str] = (),
     reasons: int = 0,
     direction: Direction = "any",
-    output: Output = "prediction",
+    output: Answer = "prediction",
     limits: Limits,
     threads: int = 1,
     progress: Callable[[int], object] = lambda rows: None,
@@ -60,7 +60,7 @@ def score_file(
 class TableScoring:
     """One table's chunks to the answer's: the kept columns, the outputs, `label`, and the reasons."""
 
-    def __init__(self, predictor: Predictor, reasons: int, direction: Direction, output: Output) -> None:
+    def __init__(self, predictor: Predictor, reasons: int, direction: Direction, output: Answer) -> None:
         self.notes = Notes()
         self._predictor, self._reasons, self._direction, self._output = predictor, reasons, direction, output
         self._explainer = Explainer(predictor) if reasons else None

@@ -59,8 +59,10 @@ class Notes:
             examples = self._examples[column, kind]
             warnings.append(
                 f"Column {shown(column)}: {counted(count, 'cell')} {_WORDING[kind]}"
-                f"{f' ({listed(examples)})' if examples else ''}, counted as missing."
+                f"{f' ({listed(examples)})' if examples else ''}{'' if kind == 'unseen' else ', counted as missing'}."
             )
         if len(self._counts) > _COLUMNS:
-            warnings.append(f"Cells of {counted(len(self._counts) - _COLUMNS, 'more column')} counted as missing too.")
+            warnings.append(
+                f"Cells of {counted(len(self._counts) - _COLUMNS, 'more column')} are unseen or count as missing too."
+            )
         return warnings

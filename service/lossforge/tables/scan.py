@@ -130,7 +130,7 @@ def _names_to_keep(reader: Reader) -> list[str]:
     present = [name for name in reader.request.keep_if_present if name_key(name) in reader.positions]
     names: dict[str, str] = {}
     for name in (*present, *reader.request.keep):
-        names.setdefault(name_key(name), name)
+        names.setdefault(name_key(name), name.strip())
     return list(names.values())
 
 

@@ -44,11 +44,15 @@ class StoredTable:
     def _columns(self) -> dict[str, ColumnProfile]:
         return {name_key(column.name): column for column in self.profile.columns}
 
-    def field(self, name: str, type: ColumnType | None = None, param: str | None = None) -> Field:
+    def column(self, name: str, param: str | None = None) -> ColumnProfile:
         column = self._columns.get(name_key(name))
         if column is None:
             known = suggest(name, [column.name for column in self.profile.columns])
             raise InvalidInput(f"The data set has no column {shown(name)}. {known}", param)
+        return column
+
+    def field(self, name: str, type: ColumnType | None = None, param: str | None = None) -> Field:
+        column = self.column(name, param)
         return Field(**{key: getattr(column, key) for key in Field.model_fields} | {"type": type or column.type})
 
     def has(self, name: str) -> bool:

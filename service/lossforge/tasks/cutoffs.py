@@ -19,6 +19,8 @@ MOST_HELD_OUT = 50_000  # more would not sharpen any choice
 MOST_WILD_ROWS, WILD_GAP = 3, 50
 FEWEST_ROWS_FOR_WILD = 20  # that differ from the median; fewer give no idea of what is usual
 
+FEW_STRAYS, FEW_STRAYS_SHARE = 3, 0.01  # words among a target's numbers that can be slips; more mean something
+
 # Ids
 FEWEST_ROWS_FOR_IDS = 20  # fewer values are often all different by chance
 ID_DISTINCT_SHARE = 0.95

@@ -7,7 +7,7 @@ import polars as pl
 
 from lossforge.bundle.links import Link
 from lossforge.runtime.arrays import Array, Floats
-from lossforge.schemas.base import Task as TaskName
+from lossforge.schemas.base import TaskName
 from lossforge.schemas.models import ModelCard, Output
 from lossforge.schemas.tables import ColumnType, Field
 

@@ -15,7 +15,7 @@ def test_a_bundle_comes_back_whole():
     bundle = make_bundle("multiclass")
     again = Bundle.from_bytes(bundle.to_bytes())
     assert (again.card, again.encoding, again.link) == (bundle.card, bundle.encoding, bundle.link)
-    assert again.trees() == bundle.trees()
+    assert list(again.trees()) == list(bundle.trees())
 
 
 def test_damage_anywhere_is_refused_or_changes_nothing():

@@ -21,6 +21,7 @@ from tests.support.training import plan
         ("poisson", {"e": [1, 0, 1] * 200}, {"columns": {"exposure": "e"}}, "exposure above 0"),
         ("poisson", {}, {"columns": {"offset": "a"}, "booster": {"base_margin": 400}}, "a logarithm"),
         ("squared", {"y": [1.0, 2.0, 3e38] * 200}, {}, "larger unit"),
+        ("squared", {"y": ["no claim" if n % 3 else str(n) for n in range(600)]}, {}, "'no claim' in 400 rows"),
         ("gamma", {"y": [1, 2, 0] * 200}, {}, "'y' holds 0.0 on row 3"),
         ("logistic", {"y": [1] * 600}, {}, "only one class"),
         ("logistic", {"y": [1, 2, 3] * 200}, {}, "needs two classes"),

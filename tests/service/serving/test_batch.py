@@ -1,3 +1,4 @@
+import glob
 import gzip
 import io
 import json
@@ -130,7 +131,7 @@ def test_batches_take_turns_and_stop_when_their_callers_hang_up(serve, tmp_path)
     head = f"POST {BATCH}?reasons=1 HTTP/1.1\r\nHost: test\r\nContent-Length: {len(endless)}\r\n\r\n".encode()
 
     def count(name):
-        return len(list(tmp_path.glob(f"scratch/*/{name}")))
+        return len(glob.glob(f"{tmp_path}/scratch/*/{name}"))  # unlike Path.glob, it lets a folder vanish meanwhile
 
     def has_a_body_open(process):
         with suppress(psutil.Error):

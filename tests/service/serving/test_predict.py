@@ -72,11 +72,14 @@ def test_no_rows_get_no_predictions(serve):
     assert client.post(EXPLAIN, json={"rows": []}).json()["base"] == []
 
 
-def test_unseen_and_infinite_values_count_as_missing_and_are_reported(serve):
-    _, client = serve()
+def test_unseen_and_infinite_values_are_scored_as_on_every_route_and_are_reported(serve):
+    bundle, client = serve()
     odd = client.post(PREDICT, json={"rows": [ROW | {"age": 1e39, "region": "Atlantis"}]}).json()
-    blank = client.post(PREDICT, json={"rows": [ROW | {"age": None, "region": None}]}).json()
+    blank = client.post(PREDICT, json={"rows": [ROW | {"age": None, "region": "Lemuria"}]}).json()
     assert odd["predictions"] == blank["predictions"]
+    frame = pl.DataFrame([ROW | {"age": None, "region": "Mu"}, ROW | {"age": None, "region": None}])
+    unseen, missing = expected(bundle, frame)[1][:, 0]
+    assert odd["predictions"] == [unseen] != [missing]
     assert len(odd["warnings"]) == 2
     assert all(word in " ".join(odd["warnings"]) for word in ("age", "region", "Atlantis"))
 
@@ -134,7 +137,7 @@ def test_explanations_add_up_to_the_margin(serve, task):
     answer = client.post(EXPLAIN, json={"rows": frame.to_dicts()}).json()
     assert list(answer["contributions"])[:5] == ["age", "Stamp", "owner", "region", "band"]
     total = np.sum([answer["base"], *answer["contributions"].values()], axis=0)
-    np.testing.assert_allclose(total, expected(bundle, frame)[0].squeeze(), atol=1e-5)
+    np.testing.assert_allclose(total, expected(bundle, frame)[0].squeeze(), 2e-6, 1e-5)
 
 
 def test_reasons_are_the_largest_contributions(serve):

@@ -65,7 +65,7 @@ def test_the_resolved_spec_gives_the_same_model_on_any_number_of_threads():
     first = fit(table, "fair", seed=5, booster={"rounds": 30})
     again = fit_again(first, table, threads=2)
     assert again.forest.nodes.tobytes() == first.forest.nodes.tobytes()
-    assert fit(table, "fair", seed=6, booster={"rounds": 30}).trees() != first.trees()
+    assert list(fit(table, "fair", seed=6, booster={"rounds": 30}).trees()) != list(first.trees())
 
 
 def test_folds_side_by_side_give_what_they_do_in_turn():
@@ -111,6 +111,6 @@ def test_a_checkpoint_of_other_settings_is_not_resumed():
     table, progress, booster = sample(), Interrupted(), {"rounds": 120, "learning_rate": 0.01, "max_depth": 4}
     fit(table, "fair", progress=progress, validation=None, booster=booster)
     other = {"validation": None, "booster": booster | {"max_depth": 1}}
-    assert (
-        progress.saved and fit(table, "fair", progress=progress, **other).trees() == fit(table, "fair", **other).trees()
+    assert progress.saved and list(fit(table, "fair", progress=progress, **other).trees()) == list(
+        fit(table, "fair", **other).trees()
     )

@@ -62,7 +62,7 @@ def check(work: Workspace, first: Validated) -> tuple[Validated, Checks]:
     marks, best, retries = _marks(work, first), first, list[str]()
     tried = [(first.recipe, first.settings)]
     while fault := marks.fault(best):
-        ways = (way for way in _other_ways(work.plan, best, fault) if way[1:] not in tried)
+        ways = (way for way in _other_ways(work, best, fault) if way[1:] not in tried)
         if (way := next(ways, None)) is None or len(retries) == MOST_RETRIES:
             break
         words, recipe, settings = way
@@ -117,16 +117,21 @@ def _still_learning(validated: Validated) -> bool:
     return bool(abs(earlier - best) > cutoffs.STILL_LEARNING * abs(scores[0] - best))
 
 
-def _other_ways(plan: Plan, failed: Validated, fault: Fault) -> Iterator[tuple[str, Recipe, Booster]]:
-    """Whatever the user has set stays as it is."""
+def _other_ways(work: Workspace, failed: Validated, fault: Fault) -> Iterator[tuple[str, Recipe, Booster]]:
+    """Whatever the user has set stays as it is. Exact curvature asks for XGBoost's own defaults."""
+    plan, given, learning = work.plan, work.plan.spec.booster, _still_learning(failed)
+    if plan.exact or (learning and given.rounds and given.learning_rate):
+        return
+    ranked = all(codes <= cutoffs.FEW_LEVELS + 2 for codes in work.source.categories.values())
+    plain = {"scale": "linear"} if ranked else PLAIN
 
     def way(words: str, settings: dict[str, Any], recipe: dict[str, Any] | None = None) -> tuple[str, Recipe, Booster]:
         choices = failed.recipe.model_dump() | (recipe or {}) | plan.spec.recipe.model_dump(exclude_none=True)
-        booster = failed.settings.model_dump() | settings | plan.spec.booster.model_dump(exclude_none=True)
+        booster = failed.settings.model_dump() | settings | given.model_dump(exclude_none=True)
         return words, Recipe.model_validate(choices), Booster.model_validate(booster)
 
     textbook = NEUTRAL | TEXTBOOK | {"rounds": MOST_ROUNDS}
-    if _still_learning(failed):
+    if learning:
         yield way("A faster rate", {"learning_rate": max(0.3, failed.settings.learning_rate or 0)})
         yield way("More rounds", {"rounds": 5 * MOST_ROUNDS})
     if fault == "ran out of rounds":
@@ -134,8 +139,8 @@ def _other_ways(plan: Plan, failed: Validated, fault: Fault) -> Iterator[tuple[s
     if fault == "is worse than a constant":
         yield way("Small trees", CAUTIOUS)
     yield way("Textbook trees", textbook | {"learning_rate": 0.1})
-    yield way("Plain boosting at a slow rate", textbook | {"learning_rate": 0.1}, PLAIN)
-    yield way("Plain boosting", textbook, PLAIN)
+    yield way("Plain boosting at a slow rate", textbook | {"learning_rate": 0.1}, plain)
+    yield way("Plain boosting", textbook, plain)
 
 
 def _verdict(plan: Plan, marks: Marks, best: Validated, fault: Fault | None, checks: Checks) -> list[str]:

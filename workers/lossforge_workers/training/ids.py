@@ -56,7 +56,7 @@ def _is_id(values: pl.Series, field: Field, label: Floats) -> bool:
 def _words(name: str) -> str:
     """`IDpol`, `PolicyID` and `policy_no.` each have two."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=^ID)(?=[A-Za-z]{3})", " ", name.replace("#", " no"))
-    return " ".join(re.findall(r"[^\W\d_]+", spaced)).lower() or "unnamed 0"
+    return " ".join(re.findall(r"[^\W\d_]+", spaced)).lower()
 
 
 def _is_numbering(words: str, numbers: Floats, label: Floats) -> bool:
@@ -75,5 +75,5 @@ def _is_numbering(words: str, numbers: Floats, label: Floats) -> bool:
     if signal(stretch, centred, np.ones(len(label))).evidence < cutoffs.COUNTER_EVIDENCE:
         return True
     explained = (np.bincount(stretch, centred) ** 2 / np.bincount(stretch)).sum() / (centred**2).sum()
-    quantity = TIME_NAME.search(words) or len(words) == 1 or explained >= cutoffs.COUNTER_IS_A_QUANTITY
+    quantity = TIME_NAME.search(words) or len(words) <= 1 or explained >= cutoffs.COUNTER_IS_A_QUANTITY
     return bool(in_order and not quantity)

@@ -5,7 +5,6 @@ import importlib
 from lossforge.operations.registry import built_ins
 from lossforge.schemas.specs import JobSpec
 from lossforge.settings import read_settings
-from lossforge.tables import distinct
 from lossforge.web.json_bodies import adapter
 
 settings = read_settings()
@@ -15,6 +14,5 @@ modules += ["psycopg"] if (settings.database_url or "").startswith("postgres") e
 modules += ["redis"] if settings.redis_url else []
 for module in modules:
     importlib.import_module(module)
-distinct.warm()
 built_ins()
 adapter(JobSpec)

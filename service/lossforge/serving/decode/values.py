@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from lossforge.features import UNSEEN
 from lossforge.runtime.arrays import Array, Floats
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Predictor
@@ -17,7 +18,6 @@ from lossforge.tables import Notes, level_key, missing_numbers, name_key
 
 LARGEST = 3e38
 LONGEST = 200
-UNSEEN = -1.0
 _ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d:\d\dZ?)?", re.ASCII).fullmatch
 
 
@@ -92,7 +92,6 @@ class PlainValues:
         if self.fields[slot].type == "categorical" and UNSEEN in found:
             unseen = [value.strip() for value, cell in zip(values, found, strict=True) if cell == UNSEEN]
             notes.add(self.fields[slot].name, "unseen", len(unseen), unseen)
-            cells[slot, cells[slot] == UNSEEN] = np.nan
 
 
 def _level_cell(field: Field, codes: dict[str, int], value: Any) -> float:
@@ -110,6 +109,8 @@ def _date_cell(field: Field, value: Any) -> float:
     if value is None:
         return math.nan
     if not _ISO_DATE(value) or value.lower() in field.missing_words:
+        raise NotPlain
+    if value[:10] in field.placeholder_dates or (field.zone == "offset" and not value.endswith("Z")):
         raise NotPlain
     return datetime.fromisoformat(value).replace(tzinfo=UTC).timestamp()
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from lossforge.schemas.tables import ReadOptions
 from lossforge.scoring.explain import MAX_REASONS, Direction
-from lossforge.scoring.files import Output
+from lossforge.scoring.files import Answer
 
 
 class TableQuery(ReadOptions):
@@ -26,7 +26,7 @@ class TableQuery(ReadOptions):
 
 
 class PredictQuery(TableQuery):
-    output: Output = Field("prediction", description="`margin` gives the values before the link.")
+    output: Answer = Field("prediction", description="`margin` gives the values before the link.")
     reasons: int = Field(0, ge=0, le=MAX_REASONS, description="How many top reasons to give for each row.")
     direction: Direction = Field("any", description="Only reasons that push the margin `up`, or `down`.")
 
