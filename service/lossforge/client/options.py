@@ -37,6 +37,7 @@ class Training(TypedDict, total=False):
     columns: Mapping[str, Any]
     validation: Mapping[str, Any] | None
     booster: Mapping[str, Any]
+    recipe: Mapping[str, Any]
     calibration: Literal["auto", "none"]
     threshold: Mapping[str, Any]
     compare: bool

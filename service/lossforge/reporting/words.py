@@ -29,7 +29,7 @@ def percent(value: float | None) -> str:
 
 
 def metric_name(name: str) -> str:
-    return METRICS[name].title if name in METRICS else name
+    return METRICS[name].title if name in METRICS else name.replace("_", " ").capitalize()
 
 
 def metric_value(value: float | None, name: str, difference: bool = False) -> str:

@@ -7,6 +7,8 @@ import { COMMON_METRICS, lossName, metricName, number, sentence } from "../parts
 const STAGES = {
   tune: "Tuning: trial",
   train: "Training: round",
+  confirm: "Checking the best trial on a new split: round",
+  retry: "Trying another way: round",
   refit: "Training again on all rows: round",
   calibrate: "Calibrating: round",
   compare: "Training the plain loss: round",
