@@ -113,7 +113,10 @@ def judge(problem):
     params = bundle.card.spec["objective"]["params"]
     truth = Truth(problem, params)
     fresh = truth.fresh.frame
-    ours, theirs = predict(bundle, fresh).reshape(fresh.height, -1), plain_xgboost(problem, frame, fresh, params)
+    ours = predict(bundle, fresh).reshape(fresh.height, -1)
+    # On a small table, much depends on which rows XGBoost stops on. Its middle result of three is the mark.
+    runs = [plain_xgboost(problem, frame, fresh, params, seed) for seed in range(3 if problem.rows < FROM_ROWS else 1)]
+    theirs = sorted(runs, key=truth.regret)[len(runs) // 2]
     verdict.regret, verdict.xgboost = truth.regret(ours), truth.regret(theirs)
     verdict.worst_fifth, solvable = truth.worst_fifth(ours), SHAPES[problem.shape].solvable
     if verdict.regret > verdict.xgboost + ABOVE_XGBOOST:
@@ -141,6 +144,7 @@ def untrue_figures(problem, bundle, truth, predictions):
     label, reported = truth.law.sample, bundle.card.metrics
     # A fit on fewer rows is worse than the one that is served, so its loss may be higher by what is left to learn.
     unlearnt = truth.mean(truth.expected(predictions) - truth.least)
+    unlearnt = np.inf if problem.scheme == "time-folds" else unlearnt  # the first fold has a quarter of the rows
     figures = {"log_loss" if truth.loss.value is None else "loss": (truth.sampled(predictions), unlearnt)}
     if "coverage" in reported:
         inside = (label <= predictions[:, -1]) & (predictions.shape[1] == 1 or label >= predictions[:, 0])

@@ -10,7 +10,7 @@ from tests.truth.losses import LOSSES
 NO_FEATURES = ("y", "w", "years", "cost", "customer")
 
 
-def plain_xgboost(problem, train, fresh, params):
+def plain_xgboost(problem, train, fresh, params, seed):
     """Predictions [rows, outputs] for `fresh`. `params` are the loss's, as the job resolved them."""
     loss, count = LOSSES[problem.loss], train.height
     both = pl.concat([train, fresh], how="vertical_relaxed")
@@ -37,7 +37,7 @@ def plain_xgboost(problem, train, fresh, params):
     if problem.scheme == "none":  # neither side may stop early
         booster = xgboost.train(settings, matrix(np.arange(count)), 300, obj=own.get("obj"))
     else:
-        stop, fit = np.split(np.random.default_rng(0).permutation(count), [round(0.15 * count)])
+        stop, fit = np.split(np.random.default_rng(seed).permutation(count), [round(0.15 * count)])
         watched = {"evals": [(matrix(stop), "stop")], "early_stopping_rounds": 30, "verbose_eval": False}
         booster = xgboost.train(settings, matrix(fit), 1000, **watched, **own)
         booster = booster[: booster.best_iteration + 1]

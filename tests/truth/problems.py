@@ -26,7 +26,7 @@ SCHEMES = {
 }
 SIZES = (300, 1000, 3000, 5000, 5000, 7000, 10_000, 20_000)
 # The recipe changes at these numbers of rows. Each is tried with one row fewer too.
-SMALL_CUTOFFS, LARGE_CUTOFFS = (1500, 2000, 8000), (62_500, 200_000, 250_000)
+SMALL_CUTOFFS, LARGE_CUTOFFS = (2000, 8000), (62_500, 200_000, 250_000)
 
 
 @dataclass

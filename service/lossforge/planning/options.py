@@ -32,13 +32,22 @@ def check_options(spec: TrainSpec, loss: BoundLoss) -> None:
     if spec.recipe.scale == "log" and not allows_log_scale(spec, loss):
         message = "A log scale needs a loss with the identity link, safe curvature, and no offset or `base_margin`."
         raise InvalidInput(message, "recipe.scale")
+    if spec.recipe.centre and not is_plain_amount(spec, loss):
+        message = "`centre` needs a loss with the identity link, safe curvature, and no `base_margin`."
+        raise InvalidInput(message, "recipe.centre")
     if spec.tune:
         _check_ranges(spec, spec.tune, loss)
 
 
+def is_plain_amount(spec: TrainSpec, loss: BoundLoss) -> bool:
+    """Whether the recipe is free to choose how the trees reach a number."""
+    return (
+        loss.definition.link == "identity" and spec.objective.curvature == "safe" and spec.booster.base_margin is None
+    )
+
+
 def allows_log_scale(spec: TrainSpec, loss: BoundLoss) -> bool:
-    in_own_unit = spec.columns.offset is not None or spec.booster.base_margin is not None
-    return loss.definition.link == "identity" and spec.objective.curvature == "safe" and not in_own_unit
+    return is_plain_amount(spec, loss) and spec.columns.offset is None
 
 
 def check_sizes(spec: TrainSpec, loss: BoundLoss, data: Labelled) -> None:

@@ -34,7 +34,7 @@ def resolve_validation(validation: Validation | None, label: Floats, groups: Ind
             return None
         few_groups = groups is not None and groups.max() < cutoffs.FEWEST_ROWS_TO_SPLIT
         if few and chosen["refit"] and not validation.time and not few_groups:
-            chosen["folds"] = 3 if rows < cutoffs.THREE_FOLDS_BELOW_ROWS else 5
+            chosen["folds"] = 5
         else:
             chosen["fraction"] = 0.2 if validation.time else round(min(0.2, cutoffs.MOST_HELD_OUT / rows), 6)
     elif validation.folds and not chosen["refit"]:

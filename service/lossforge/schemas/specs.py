@@ -68,6 +68,9 @@ class Recipe(Strict):
         "`plain`: every one, by its levels' ranks alone.",
     )
     months: bool | None = Field(None, description="Whether a date's month is a feature.")
+    centre: float | None = Field(
+        None, ge=0, le=1000, description="How far, as rounds times the learning rate, to fit the target's mean first."
+    )
     keep_wild: bool = Field(False, description="Train on a wild label even if it alone would decide the model.")
     split_copies: bool = Field(False, description="Let copies of one row fall on both sides of a split.")
 

@@ -6,10 +6,9 @@ held-out rows then judge. `tests/truth` trains on both sides of the sizes.
 
 # Held-out rows
 FEWEST_ROWS_TO_SPLIT = 10
+FEWEST_ROWS_TO_SET_ASIDE = 100  # without validation; fewer would choose by chance
 # On fewer rows than this, one split is too noisy to choose the rounds by.
 FOLDS_BELOW_ROWS = 8000
-# Below this, more folds cost more than their larger training sets gain.
-THREE_FOLDS_BELOW_ROWS = 1500
 # Where nearly all labels are alike, the others carry the information. Folds are used until there are this many.
 FOLDS_BELOW_UNUSUAL_ROWS = 500
 MOST_ROWS_FOR_FOLDS = 50_000  # past this, they take too long for that
@@ -48,6 +47,8 @@ ROWS_LIKE_UNSEEN = 30  # levels of one row each, from which trees learn what a n
 # A bell curve around 0 gives 20, so a target with both signs needs more.
 WIDE_RATIO, WIDE_RATIO_OF_BOTH_SIGNS = 8, 40
 LOG_SCALE_GAIN = 0.03  # of the loss. For less, trees that add up in the target's unit are worth keeping.
+
+LOPSIDED = 2  # a loss whose one side pulls this many times as hard is also tried from the target's centre
 
 # Trees
 SMALL_ROWS = 2000  # below this, deep trees never win the race, and a fast rate loses nothing

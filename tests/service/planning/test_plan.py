@@ -74,6 +74,6 @@ def test_time_and_group_splits_do_not_leak(scheme):
     assert all(not set(key[fold.train]) & set(key[fold.held]) for fold in by_group.folds)
     assert (len(by_time.folds), len(by_group.folds)) == (
         scheme.get("folds", 1),
-        scheme.get("folds", 1) if scheme else 3,
+        scheme.get("folds", 1) if scheme else 5,
     )
     assert "k" not in by_group.features

@@ -24,6 +24,7 @@ class Watch:
     metric: str | None = None  # None runs every round
     patience: int = 0
     maximise: bool = False
+    from_round: int = 0  # the rounds before this one are never the last
 
 
 @dataclass
@@ -35,7 +36,7 @@ class History:
     def record(self, metrics: dict[str, Metrics], watch: Watch) -> None:
         self.rounds.append(metrics)
         value = metrics["validation"][watch.metric] if watch.metric else None
-        if value is not None and watch.metric:
+        if value is not None and len(self.rounds) >= watch.from_round:
             score = -value if watch.maximise else value
             if score < self.best_score:
                 self.best_round, self.best_score = len(self.rounds), score
@@ -62,6 +63,7 @@ class Run:
     settings: Booster
     seed: int
     watch: Watch
+    centre_rounds: int = 0  # the first rounds head for the target's centre
 
 
 class Trainer(Protocol):

@@ -62,6 +62,6 @@ class BalancedLoss:
 def log_scale_for(label: Floats) -> Scale:
     if label.min() > 0:
         return Scale(kind="exp", unit=float(np.median(label)))
-    # It is straight where there are few labels left to tell apart.
+    # It is straight over the smallest labels. Any steeper there, and crossing zero would look like a cliff.
     sizes = np.abs(label[label != 0])
-    return Scale(kind="sinh", unit=float(np.quantile(sizes, 0.1)) if len(sizes) else 1.0)
+    return Scale(kind="sinh", unit=float(np.quantile(sizes, 0.25)) if len(sizes) else 1.0)

@@ -12,11 +12,12 @@ from lossforge.losses import BoundLoss
 from lossforge.losses.kernel import Curvature, Kernel
 from lossforge.losses.multiclass import spread_over_classes, true_class_odds
 from lossforge.runtime.arrays import Floats, Indices, Singles, evenly
-from lossforge_workers.gradients.balance import BalancedLoss
+from lossforge_workers.gradients.balance import TYPICAL_ERROR, BalancedLoss
 
 RESIDUAL_SAMPLE = 2048
-# Rows that tie at the prediction pull the median residual towards zero, and with it every step.
-LEAST_FLOOR = 0.02
+# Rows that tie at the prediction pull the median residual towards zero, and with it every step. So it is held above a
+# share of the mean residual, and above a share of what it was at the start.
+SHARE_OF_MEAN, LEAST_FLOOR = 0.3, 0.005
 TINY_CURVATURE = np.float32(1e-12)
 
 
@@ -32,23 +33,29 @@ class Problem:
     columns: dict[str, Floats]
     stretch: float = 1.0
     balanced: BalancedLoss | None = None  # on a log scale, where `start` and the sums are on that scale
-    # Measured once, on all rows, at the intercept: one over the mean curvature, and the median residual.
+    centre: Singles | None = None  # tamed labels, in the terms of `start`, for a fit that heads for the centre first
+    # Measured once, on all rows, at the intercept: one over the mean curvature, and the usual residual.
     scales: tuple[float, ...] = ()
     floors: tuple[float, ...] = ()
 
     def take(self, rows: Indices | slice) -> Self:
         columns = {name: values[rows] for name, values in self.columns.items()}
         start = np.ascontiguousarray(self.start[:, rows])
-        return replace(self, label=self.label[rows], weight=self.weight[rows], start=start, columns=columns)
+        centre = None if self.centre is None else self.centre[rows]
+        return replace(
+            self, label=self.label[rows], weight=self.weight[rows], start=start, columns=columns, centre=centre
+        )
 
-    def median_residual(self, output: int, sums: Singles | None = None) -> float:
-        """Of those that are not zero, on evenly spaced rows."""
+    def usual_residual(self, output: int, sums: Singles | None = None) -> float:
+        """About the median of those that are not zero, on evenly spaced rows."""
         some = evenly(len(self.label), RESIDUAL_SAMPLE)
         margin = self.start[output, some] + (0 if sums is None else self.stretch * sums[some])
         residuals = np.abs(margin - (self.balanced.onto_scale(self.label[some]) if self.balanced else self.label[some]))
-        residuals = residuals[residuals > 1e-5 * self.stretch]
-        middle = len(residuals) // 2
-        return float(np.partition(residuals, middle)[middle]) if len(residuals) else self.stretch
+        residuals = np.sort(residuals[residuals > 1e-5 * self.stretch])
+        if not len(residuals):
+            return self.stretch
+        mean = np.minimum(residuals, residuals[int(0.97 * len(residuals))]).mean()
+        return float(max(residuals[len(residuals) // 2], SHARE_OF_MEAN * mean))
 
 
 class Gradients:
@@ -77,6 +84,14 @@ class Gradients:
             )
         return self._gradient.T, self._curvature.T
 
+    def towards_centre(self, sums: Singles) -> tuple[Singles, Singles]:
+        """As `slopes`, but of squared error."""
+        problem = self.problem
+        assert problem.centre is not None
+        self._gradient[:] = (sums.T + (problem.start - problem.centre) / problem.stretch) * problem.weight
+        self._curvature[:] = problem.weight
+        return self._gradient.T, self._curvature.T
+
     def fill(self, output: int, sums: Singles) -> bool:
         problem = self.problem
         scale = problem.scales[output] if problem.scales else 1.0
@@ -100,7 +115,9 @@ class Gradients:
         problem = self.problem
         now = np.add(problem.start[output], sums, dtype=np.float64)
         gradient, hessian = balanced.slopes(problem.label, now, problem.columns, output)
-        secant = np.abs(gradient) / np.maximum(np.abs(now - self._label_sums), self._floor(output, sums))
+        floor = self._floor(output, sums)
+        secant = np.abs(gradient) / np.maximum(np.abs(now - self._label_sums), floor)
+        hessian = np.fmin(hessian, 1 / min(floor, TYPICAL_ERROR))  # beside a sharp bend it would freeze whole leaves
         weight = problem.weight * scale
         self._gradient[output], self._curvature[output] = gradient * weight, np.fmax(secant, hessian) * weight
         return bool(np.isfinite(self._gradient[output].sum() + self._curvature[output].sum()))
@@ -116,7 +133,7 @@ class Gradients:
         return float(self._gradient[output].sum(dtype=np.float64))
 
     def _floor(self, output: int, sums: Singles) -> float:
-        floor = self._mean_over_shares(self.problem.median_residual(output, sums))
+        floor = self._mean_over_shares(self.problem.usual_residual(output, sums))
         return max(floor, LEAST_FLOOR * self.problem.floors[output]) if self.problem.floors else floor
 
     def _class_slopes(self, sums: Singles) -> tuple[Singles, Singles]:

@@ -9,6 +9,7 @@ from lossforge.planning import Labelled
 from lossforge.runtime.arrays import Floats, Singles
 from lossforge.schemas.models import Scale
 from lossforge_workers.gradients.balance import BalancedLoss
+from lossforge_workers.gradients.centre import tamed
 from lossforge_workers.gradients.intercept import best_intercept
 from lossforge_workers.gradients.problem import Gradients, Problem
 from lossforge_workers.gradients.units import Units, pose
@@ -19,6 +20,13 @@ class Start:
     problem: Problem
     base: Floats  # the forest's, for each output
     leaf_unit: float  # what a leaf of 1 adds to the forest's sum
+
+    def centred(self) -> "Start":
+        """Able to head for the centre."""
+        problem = self.problem
+        label = problem.balanced.onto_scale(problem.label) if problem.balanced else problem.label
+        offsets = problem.start[0] - problem.start[0].mean()
+        return replace(self, problem=replace(problem, centre=(tamed(label - offsets) + offsets).astype(np.float32)))
 
     def slopes(self, sums: Singles | None = None) -> tuple[Singles, Singles]:
         """[outputs, rows], after the trees' `sums` [rows, outputs]."""
@@ -53,7 +61,7 @@ def _on_log_scale(
 
 def _normalised(problem: Problem) -> Problem:
     outputs, rows = problem.start.shape
-    problem = replace(problem, floors=tuple(problem.median_residual(k) for k in range(outputs)))
+    problem = replace(problem, floors=tuple(problem.usual_residual(k) for k in range(outputs)))
     means = Gradients(problem).slopes(np.zeros((rows, outputs), np.float32))[1].sum(axis=0, dtype=np.float64)
     means /= problem.weight.sum(dtype=np.float64)
     if problem.loss.definition.link == "softmax":

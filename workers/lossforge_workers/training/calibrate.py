@@ -13,17 +13,20 @@ from lossforge.bundle.links import Link
 from lossforge.bundle.scales import to_margins, to_sums
 from lossforge.planning import Fold, Labelled, Plan
 from lossforge.planning.splits import random_parts
-from lossforge.runtime.arrays import Floats, Indices, row_numbers
+from lossforge.runtime.arrays import Floats, Indices, at_random, row_numbers
 from lossforge.schemas.models import Scale
 from lossforge.schemas.report import ChosenThreshold
-from lossforge.schemas.specs import Booster, Recipe, Validation
+from lossforge.schemas.specs import Booster, Recipe, Threshold, Validation
 from lossforge.tasks import Outcomes, cutoffs
 from lossforge_workers.evaluation.scoring import outcomes_of
 from lossforge_workers.evaluation.threshold import choose_threshold
 from lossforge_workers.gradients.balance import BalancedLoss
-from lossforge_workers.training.fits import Fits, known_link, total_shift
+from lossforge_workers.training.fits import Fit, Fits, known_link, total_shift
 from lossforge_workers.training.validate import Validated, describe_held_out
 from lossforge_workers.training.workspace import Workspace
+
+SHARE_ROWS = 30_000
+TIED = "The served model has too few distinct scores for any threshold to meet the rule closely."
 
 
 @dataclass(frozen=True)
@@ -168,8 +171,35 @@ def _intercept_shift(plan: Plan, data: Labelled, margins: Floats, scale: Scale) 
 
     for output in range(len(shifts)):
         now = slopes(0, output)
-        far = -2 * float(np.sign(now.sum()))
-        if now.sum() ** 2 > cutoffs.EVIDENCE_TO_SHIFT**2 * (now**2).sum() and slopes(far, output).sum() * far > 0:
+        reaches = (-float(np.sign(now.sum())) * 2**power for power in range(1, 6))
+        if now.sum() ** 2 > cutoffs.EVIDENCE_TO_SHIFT**2 * (now**2).sum() and (
+            far := next((far for far in reaches if slopes(far, output).sum() * far > 0), 0)
+        ):
             found = optimize.brentq(lambda shift, k=output: slopes(shift, k).sum(), 0, far, xtol=1e-9, disp=False)
             shifts[output] = total_shift(data, margins) if loss.definition.keeps_total else reach * found
     return shifts
+
+
+def carry_threshold(work: Workspace, calibrated: Calibrated, measured: Validated, refit: Fit) -> Calibrated:
+    """A rule that asks for a share of the rows must survive the refit, whose scores spread a little differently.
+
+    So the served threshold parts the training rows as the measured one parts them for the fits that it was chosen on.
+    """
+    plan, chosen = work.plan, calibrated.threshold
+    if not (chosen and plan.refit) or (plan.spec.threshold and plan.spec.threshold.costs):
+        return calibrated
+
+    def scored(fit: Fit) -> Outcomes:
+        positions = at_random(fit.rows, SHARE_ROWS)
+        margins = replace(fit, design=fit.design.as_of_now()).margins(work.source, plan.data, positions)
+        return _Unseen(plan.data.take(positions), margins, fit.scale).outcomes(plan, calibrated.served)
+
+    shares = [np.average(rows.expected < chosen.value, weights=rows.weight) for rows in map(scored, measured.fits)]
+    if not 0 < (share := float(np.mean(shares))) < 1:
+        return calibrated
+    carried, warnings = choose_threshold(scored(refit), Threshold(approval_rate=share))
+    return replace(
+        calibrated,
+        threshold=chosen.model_copy(update={"value": carried.value}),
+        warnings=calibrated.warnings or [TIED] * bool(warnings),
+    )

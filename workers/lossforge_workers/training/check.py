@@ -14,17 +14,19 @@ from lossforge.schemas.specs import Booster, Recipe
 from lossforge.tasks import cutoffs
 from lossforge_workers.evaluation.scoring import own_loss
 from lossforge_workers.progress import Progress
-from lossforge_workers.training.choose_settings import MOST_ROUNDS, NEUTRAL, TEXTBOOK
-from lossforge_workers.training.fits import Fits, bins_for
+from lossforge_workers.training.choose_settings import NEUTRAL, TEXTBOOK
+from lossforge_workers.training.fits import MOST_ROUNDS, Fits, bins_for
 from lossforge_workers.training.gains import Gain
 from lossforge_workers.training.validate import Validated, validate
 from lossforge_workers.training.workspace import Workspace
 
-Fault = Literal["is worse than a constant", "loses to plain boosting", "ran out of rounds"]
+Fault = Literal[
+    "is worse than a constant", "loses to plain boosting", "ran out of rounds", "is no better than a constant"
+]
 
 MOST_RETRIES = 4
 REFERENCE_ROWS, REFERENCE_PATIENCE = 30_000, 10
-PLAIN = {"scale": "linear", "categories": "plain"}
+PLAIN = {"scale": "linear", "categories": "plain", "centre": 0}
 CAUTIOUS = {"learning_rate": 0.02, "max_depth": 2, "min_child_weight": 20, "reg_lambda": 100}
 
 
@@ -49,12 +51,20 @@ class Marks:
         if behind.beyond(cutoffs.CLEARLY, cutoffs.WORSE_THAN_CONSTANT * abs(behind.before - behind.size)):
             return "is worse than a constant"
         reference = Gain.between(self.constant, self.reference, weight)
-        matters = cutoffs.WORSE_THAN_REFERENCE * min(abs(reference.before - reference.size), abs(reference.size))
+        # On a log scale the few largest rows, which make up this loss, are not all that counts.
+        level = abs(reference.before - reference.size) if validated.recipe.scale == "linear" else np.inf
+        matters = cutoffs.WORSE_THAN_REFERENCE * min(level, abs(reference.size))
         if reference.beyond(cutoffs.PROBABLY) and Gain.between(losses, self.reference, weight).beyond(
             cutoffs.PROBABLY, matters
         ):
             return "loses to plain boosting"
-        return "ran out of rounds" if _still_learning(validated) else None
+        if _still_learning(validated):
+            return "ran out of rounds"
+        return (
+            None
+            if Gain.between(self.constant, losses, weight).beyond(cutoffs.CLEARLY)
+            else "is no better than a constant"
+        )
 
 
 def check(work: Workspace, first: Validated) -> tuple[Validated, Checks]:
@@ -67,8 +77,8 @@ def check(work: Workspace, first: Validated) -> tuple[Validated, Checks]:
             break
         words, recipe, settings = way
         tried.append((recipe, settings))
-        other = validate(Fits(work, work.plan.folds, recipe), settings, work.progress, "retry")
-        better = Gain.between(marks.losses(best), marks.losses(other), best.held.weight).size > 0
+        other = validate(Fits(work, work.plan.folds, recipe), settings, work.progress, "retry", patient=True)
+        better = Gain.between(marks.losses(best), marks.losses(other), best.held.weight).beyond(cutoffs.PROBABLY)
         retries.append(f"The fit {fault}. {words} {'did better' if better else 'did no better'}.")
         best = other if better else best
     each = (marks.losses(best), marks.constant, marks.reference)
@@ -123,7 +133,7 @@ def _other_ways(work: Workspace, failed: Validated, fault: Fault) -> Iterator[tu
     if plan.exact or (learning and given.rounds and given.learning_rate):
         return
     ranked = all(codes <= cutoffs.FEW_LEVELS + 2 for codes in work.source.categories.values())
-    plain = {"scale": "linear"} if ranked else PLAIN
+    plain = PLAIN | {"categories": failed.recipe.categories} if ranked else PLAIN
 
     def way(words: str, settings: dict[str, Any], recipe: dict[str, Any] | None = None) -> tuple[str, Recipe, Booster]:
         choices = failed.recipe.model_dump() | (recipe or {}) | plan.spec.recipe.model_dump(exclude_none=True)
@@ -139,6 +149,8 @@ def _other_ways(work: Workspace, failed: Validated, fault: Fault) -> Iterator[tu
     if fault == "is worse than a constant":
         yield way("Small trees", CAUTIOUS)
     yield way("Textbook trees", textbook | {"learning_rate": 0.1})
+    if fault == "is no better than a constant":
+        return
     yield way("Plain boosting at a slow rate", textbook | {"learning_rate": 0.1}, plain)
     yield way("Plain boosting", textbook, plain)
 
@@ -157,7 +169,7 @@ def _verdict(plan: Plan, marks: Marks, best: Validated, fault: Fault | None, che
         ]
     if fault == "ran out of rounds":
         return [f"The model was still improving when it reached its limit of {best.settings.rounds:,} rounds."]
-    if not Gain.between(marks.constant, marks.losses(best), best.held.weight).beyond(cutoffs.CLEARLY):
+    if fault == "is no better than a constant":
         return [f"{figures}, which is within chance of a constant's {_brief(checks.constant)}."]
     return []
 

@@ -1,21 +1,24 @@
 """How the target and the features reach the trees. Wherever that is in doubt, held-out rows decide."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from lossforge.planning import Fold, Plan
-from lossforge.planning.options import allows_log_scale
+from lossforge.planning.options import allows_log_scale, is_plain_amount
 from lossforge.runtime.arrays import Floats, evenly
-from lossforge.schemas.specs import Recipe, Validation
+from lossforge.schemas.specs import Booster, Recipe, Validation
 from lossforge.tasks import cutoffs
 from lossforge_workers.backends import History
 from lossforge_workers.evaluation.scoring import own_loss
-from lossforge_workers.training.choose_settings import trial
+from lossforge_workers.gradients.centre import is_lopsided
+from lossforge_workers.training.choose_settings import choose_settings, haste, trial
 from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.gains import Gain
+from lossforge_workers.training.watch import CENTRE_LOSS
 from lossforge_workers.training.workspace import Workspace
 
 
@@ -37,6 +40,12 @@ class Entrant:
         recipe = fits.recipe.model_copy(update=choices)
         return Entrant(Fits(fits.work, fits.folds, recipe, fits.lookups if recipe.scale == fits.recipe.scale else ()))
 
+    def from_centre(self, distance: float) -> "Entrant":
+        """On the very same matrices."""
+        fits = copy(self.fits)
+        fits.recipe = fits.recipe.model_copy(update={"centre": distance})
+        return Entrant(fits)
+
     def gain_over(self, other: "Entrant", balanced: bool = True) -> Gain:
         """On a log scale, and unless `balanced` is off, by the balanced loss."""
         plan = self.fits.plan
@@ -54,23 +63,28 @@ def choose_recipe(work: Workspace, folds: Sequence[Fold]) -> Entrant:
     # After a split by time, a month that was seen once stands for that stretch of time, and would bring it back.
     first = _filled_in(work.plan.spec.recipe, categories="proven", months=work.plan.time is None)
     best = Entrant(Fits(work, folds, first))
-    steps: list[Callable[[Entrant], Entrant]] = [_choose_scale, _choose_categories, _choose_months]
+    steps: list[Callable[[Entrant], Entrant]] = [_choose_scale, _choose_categories, _choose_months, _choose_centre]
     for step in steps:
         best = step(best)
     return best
 
 
-def recipe_without_validation(work: Workspace) -> Recipe:
-    """Every column is used. Rows are set aside only to choose a scale."""
-    plan = work.plan
+def choose_without_validation(work: Workspace) -> tuple[Recipe, Booster]:
+    """Rows are set aside only for what the spec leaves open. With a learning rate given, that is the scale alone."""
+    plan, width = work.plan, work.source.width
     recipe = _filled_in(plan.spec.recipe, categories="all", months=True)
-    if not _may_take_logs(plan) or len(plan.data) < 2 * cutoffs.FEWEST_ROWS_TO_SPLIT:
-        return recipe
-    return _choose_scale(Entrant(Fits(work, plan.split(Validation(fraction=0.25), plan.spec.seed), recipe))).fits.recipe
+    paced = plan.spec.booster.learning_rate is not None or plan.exact
+    if (paced and not _may_take_logs(plan)) or len(plan.data) < cutoffs.FEWEST_ROWS_TO_SET_ASIDE:
+        return recipe, choose_settings(plan, width)
+    folds = plan.split(Validation(fraction=min(0.25, cutoffs.MOST_HELD_OUT / len(plan.data))), plan.spec.seed)
+    if paced:
+        return _choose_scale(Entrant(Fits(work, folds, recipe))).fits.recipe, choose_settings(plan, width)
+    best = choose_recipe(work, folds)
+    return best.fits.recipe, choose_settings(plan, width, best.fits, best.history)
 
 
 def _filled_in(given: Recipe, **first: object) -> Recipe:
-    return Recipe.model_validate({"scale": "linear", **first, **given.model_dump(exclude_none=True)})
+    return Recipe.model_validate({"scale": "linear", "centre": 0, **first, **given.model_dump(exclude_none=True)})
 
 
 def _may_take_logs(plan: Plan) -> bool:
@@ -90,8 +104,9 @@ def _choose_scale(linear: Entrant) -> Entrant:
     log = linear.changed(scale="log")
     balanced, plain = log.gain_over(linear), log.gain_over(linear, balanced=False)
     helps = any(gain.beyond(cutoffs.CLEARLY, cutoffs.LOG_SCALE_GAIN * abs(gain.before)) for gain in (balanced, plain))
-    harms = linear.gain_over(log, balanced=False).beyond(cutoffs.CLEARLY, cutoffs.LOG_SCALE_GAIN * abs(plain.before))
-    return log if helps and not harms else linear
+    # A few huge rows decide the plain loss. What they lose must be weighed against what all the others gain.
+    allowed = max(cutoffs.LOG_SCALE_GAIN, balanced.size / abs(balanced.before or 1)) * abs(plain.before)
+    return log if helps and not linear.gain_over(log, balanced=False).beyond(cutoffs.CLEARLY, allowed) else linear
 
 
 def _choose_categories(proven: Entrant) -> Entrant:
@@ -109,3 +124,14 @@ def _choose_months(without: Entrant) -> Entrant:
         return without
     seasonal = without.changed(months=True)
     return seasonal if seasonal.gain_over(without).beyond(cutoffs.CLEARLY) else without
+
+
+def _choose_centre(direct: Entrant) -> Entrant:
+    plan = direct.fits.plan
+    if plan.spec.recipe.centre is not None or not is_plain_amount(plan.spec, plan.loss):
+        return direct
+    if direct.fits.recipe.scale == "linear" and not is_lopsided(plan.loss, plan.data):
+        return direct
+    distance = trial(direct.fits, metric=CENTRE_LOSS).history.best_round * haste(len(plan.data))
+    centred = direct.from_centre(round(distance, 2))
+    return centred if centred.gain_over(direct).beyond(cutoffs.PROBABLY) else direct

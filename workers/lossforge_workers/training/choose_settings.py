@@ -14,7 +14,7 @@ from lossforge.schemas.specs import Booster
 from lossforge.tasks.cutoffs import FEW_COLUMNS, LARGE_ROWS, SMALL_ROWS
 from lossforge_workers.backends import Boosted, History
 from lossforge_workers.progress import Progress, RoundsOnly
-from lossforge_workers.training.fits import Fits, bins_for
+from lossforge_workers.training.fits import Fits, bins_for, round_limit
 
 Shape = dict[str, Any]
 
@@ -38,7 +38,7 @@ DEEPER = {"max_depth": 10, "reg_lambda": 300}
 LOOSE = {"reg_lambda": 3, "subsample": 0.85}
 
 RACE_DISTANCE = 40
-AIMED_ROUNDS, MOST_ROUNDS, UNWATCHED_ROUNDS = 600, 2000, 300
+AIMED_ROUNDS = 600
 
 
 def choose_settings(plan: Plan, width: int, fits: Fits | None = None, first: History | None = None) -> Booster:
@@ -50,25 +50,32 @@ def choose_settings(plan: Plan, width: int, fits: Fits | None = None, first: His
     shape, distance = MEDIUM | {"reg_lambda": 10}, 12.0
     if fits and given.max_depth is None:
         shape, history = _race(fits, first or trial(fits).history)
-        distance = history.best_round * _haste(rows)
-    rounds = given.rounds or (MOST_ROUNDS if fits else UNWATCHED_ROUNDS)
+        distance = history.best_round * haste(rows)
+    elif fits and not plan.spec.validation:
+        distance = trial(fits, shape).history.best_round * haste(rows)
+    rounds = round_limit(plan)
     slowest = 0.1 if rows >= LARGE_ROWS else 0.05 if rows < SMALL_ROWS else 0.02
     aimed = AIMED_ROUNDS if SMALL_ROWS <= rows < LARGE_ROWS else AIMED_ROUNDS // 2
-    rate = float(np.clip(distance / min(aimed, rounds), slowest, 0.3))
+    if plan.spec.validation or not fits:
+        rate = float(np.clip(distance / min(aimed, rounds), slowest, 0.3))
+    else:  # every round will be run, so the rate alone must stop the fit in time
+        rate = float(np.clip(distance / rounds, 0.001, 0.3))
     return Booster.model_validate({"learning_rate": round(rate, 3), "rounds": rounds} | _settings(plan, width, shape))
 
 
-def trial(fits: Fits, shape: Shape | None = None) -> Boosted:
+def trial(fits: Fits, shape: Shape | None = None, metric: str = "loss") -> Boosted:
     """A hasty run, stopped by the held-out loss, and by default of the likeliest shape."""
-    plan, rate = fits.plan, _haste(len(fits.plan.data))
+    plan, rate = fits.plan, haste(len(fits.plan.data))
     settings = _settings(plan, fits.work.source.width, shape or _likeliest(len(plan.data)))
-    hasty = Booster.model_validate(settings | {"learning_rate": rate, "rounds": round(RACE_DISTANCE / rate)})
+    # Shallow trees have further to go, and cost less on the way.
+    distance = RACE_DISTANCE * max(1, MEDIUM["max_depth"] / settings["max_depth"]) + (fits.recipe.centre or 0)
+    hasty = Booster.model_validate(settings | {"learning_rate": rate, "rounds": round(distance / rate)})
     # Only a long race is worth following.
     progress = RoundsOnly(fits.work.progress) if len(plan.data) >= LARGE_ROWS else Progress()
-    return fits.boost(hasty, progress, "choose", fits.stopping_metric("loss"), default_patience(hasty, 6))
+    return fits.boost(hasty, progress, "choose", fits.stopping_metric(metric), default_patience(hasty, 6))
 
 
-def _haste(rows: int) -> float:
+def haste(rows: int) -> float:
     return 0.12 if SMALL_ROWS <= rows < LARGE_ROWS else 0.25
 
 
@@ -106,12 +113,12 @@ def _race(fits: Fits, first: History) -> tuple[Shape, History]:
         if not improved(DEEPER) and improved(MEDIUM):
             improved(SHALLOW)
         return best, history
-    if improved(SHALLOW):
+    kept = STEADY if improved(STEADY) else {}
+    if improved(SHALLOW | kept):
         improved(SHALLOWER)
     elif rows >= SMALL_ROWS:
-        improved(LOOSE)
-        improved(DEEP)
-    improved(STEADY)
+        improved(LOOSE | {"min_child_weight": 1})
+        improved(DEEP | {"colsample_bynode": 1} if kept else DEEP)
     return best, history
 
 

@@ -32,8 +32,8 @@ PILOT_ROWS, PILOT_CELLS = (5000, 50_000), 2_000_000
 MOST_OUTPUTS, MOST_PAIRED_OUTPUTS = 8, 3
 
 
-def encode_categories(source: Source, positions: Indices, start: Start, plain: bool) -> Lookups:
-    """`start` is of these rows. With `plain`, every category is only ranked."""
+def encode_categories(source: Source, positions: Indices, start: Start, plain: bool, spreads: bool) -> Lookups:
+    """`start` is of these rows. With `plain`, levels are only ranked. With `spreads`, errors' sizes count too."""
     if not source.categories:
         return {}
 
@@ -49,7 +49,7 @@ def encode_categories(source: Source, positions: Indices, start: Start, plain: b
         if levels.seen > FEW_LEVELS and not plain:
             many.append(column)
         encode = levels.steps if column in many else levels.ranks
-        lookups[column] = [encode(*pair) for pair in _telling_outputs(levels, start, *slopes)]
+        lookups[column] = [encode(*pair) for pair in _telling_outputs(levels, *slopes)]
     if not many:
         return lookups
 
@@ -57,22 +57,21 @@ def encode_categories(source: Source, positions: Indices, start: Start, plain: b
     sample = at_random(np.arange(len(positions)), int(np.clip(PILOT_CELLS // design.width, *PILOT_ROWS)))
     pilot = _train_pilot(source, design, positions, sample, start)
     partners = [Partner.of(at, values_of(at)[sample], source.categories.get(at)) for at in range(source.width)]
+    errors = start.slopes(_sums_without(-1, pilot, source, design, positions)) if spreads else None
     for column in many:
         levels, others = category(column), [partner for partner in partners if partner.column != column]
-        outputs = _telling_outputs(
-            levels, start, *start.slopes(_sums_without(column, pilot, source, design, positions))
-        )
+        outputs = _telling_outputs(levels, *start.slopes(_sums_without(column, pilot, source, design, positions)))
         gradients, curvatures = zip(*outputs[:MOST_PAIRED_OUTPUTS], strict=True)
         lookups[column] = [levels.steps(*pair) for pair in outputs]
         lookups[column] += pair_lookups(levels, gradients, curvatures, others, sample, values_of)
+        if errors and (spread := levels.steps(-np.abs(errors[0][0]), errors[1][0])).proven:
+            lookups[column].append(spread)
     return lookups
 
 
-def _telling_outputs(levels: Category, start: Start, gradients: Array, curvatures: Array) -> list[tuple[Array, Array]]:
-    """The slopes of those that get a lookup, the most telling first. The outer quantiles show a level's spread."""
-    outputs = len(gradients)
-    possible = sorted({0, outputs // 2, outputs - 1}) if start.problem.loss.quantiles else range(outputs)
-    pairs = [(gradients[output], curvatures[output]) for output in possible]
+def _telling_outputs(levels: Category, gradients: Array, curvatures: Array) -> list[tuple[Array, Array]]:
+    """The slopes of those that get a lookup, the most telling first."""
+    pairs = list(zip(gradients, curvatures, strict=True))
     if len(pairs) > 1:
         pairs.sort(key=lambda pair: -signal(levels.codes, *pair).evidence)
     return pairs[: min(MOST_OUTPUTS, levels.seen - 1)]

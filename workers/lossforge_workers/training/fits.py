@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -18,16 +18,18 @@ from lossforge.schemas.specs import Booster, Recipe
 from lossforge.tasks.metrics import METRICS
 from lossforge_workers.backends import XGBOOST_VERSION, Boosted, Run, Watch
 from lossforge_workers.gradients.balance import BalancedLoss, log_scale_for
+from lossforge_workers.gradients.centre import centre_problem
 from lossforge_workers.gradients.start import Start, start_fit
 from lossforge_workers.matrix.design import Design
 from lossforge_workers.matrix.source import Source
 from lossforge_workers.matrix.unseen import average_unseen, with_most_rows
 from lossforge_workers.progress import KeyedProgress, Progress
 from lossforge_workers.training.encode import Lookups, encode_categories
-from lossforge_workers.training.watch import BALANCED_LOSS, WatchedRows, measure_round
+from lossforge_workers.training.watch import BALANCED_LOSS, CENTRE_LOSS, WatchedRows, measure_round
 from lossforge_workers.training.workspace import Workspace
 
 MAX_BIN = 256
+MOST_ROUNDS, UNWATCHED_ROUNDS = 2000, 300
 # Each node of a tree costs time for every bin of every column, however few entries a sparse table has.
 SPARSE_BINS = 2**18
 # The training curve is for the eye. On all rows it would cost as much as the round itself.
@@ -37,6 +39,10 @@ TRAINING_CURVE_ROWS = 10_000
 def bins_for(plan: Plan, width: int) -> int:
     usual = min(MAX_BIN, max(8, SPARSE_BINS // width)) if plan.table.profile.sparse else MAX_BIN
     return plan.spec.booster.max_bin or usual
+
+
+def round_limit(plan: Plan) -> int:
+    return plan.spec.booster.rounds or (MOST_ROUNDS if plan.spec.validation else UNWATCHED_ROUNDS)
 
 
 def known_link(plan: Plan, loss: BoundLoss) -> Link | None:
@@ -85,9 +91,18 @@ class Fits:
 
     def _encode(self, fold: Fold, start: Start) -> Lookups:
         plan, source = self.plan, self.work.source
-        if plan.exact and source.categories:  # a true Hessian may be negative or tiny, and so no measure of rows
-            start = start_fit(plan.loss, plan.data.take(fold.train), len(plan.outputs), self.scale)
-        return encode_categories(source, fold.train, start, self.recipe.categories == "plain")
+        number = plan.loss.definition.link == "identity"
+        if source.categories and (number or plan.exact):  # a true Hessian may be negative, and so no measure of rows
+            data = plan.data.take(fold.train)
+            loss, data = centre_problem(data, self.scale) if number else (plan.loss, data)
+            start = start_fit(loss, data, 1 if number else len(plan.outputs), Scale())
+        return encode_categories(
+            source,
+            fold.train,
+            start,
+            self.recipe.categories == "plain",
+            spreads=number and plan.loss.definition.name != "squared",
+        )
 
     def _design(self, fold: Fold, lookups: Lookups) -> Design:
         every = self.recipe.categories != "proven"
@@ -114,7 +129,13 @@ class Fits:
         """With `loss`, other parameters of the plan's loss are tried on the same matrices."""
         plan = self.plan
         starts = self.starts if loss is None else [self._start(loss, fold.train) for fold in self.folds]
-        watch = self._watch(loss or plan.loss, starts, metric, patience, curves)
+        rounds = settings.rounds or 0
+        centre_rounds = round((self.recipe.centre or 0) / (settings.learning_rate or 1))
+        # A low limit must still leave rounds for the loss itself.
+        centre_rounds = min(centre_rounds, 2 * round_limit(plan) // 3)
+        watch = replace(self._watch(loss or plan.loss, starts, metric, patience, curves), from_round=centre_rounds)
+        centre_rounds = rounds if metric == CENTRE_LOSS else centre_rounds
+        starts = [start.centred() for start in starts] if centre_rounds else starts
         problems, monotone = [start.problem for start in starts], [design.monotone for design in self.designs]
         sizes = [(len(fold.train), design.width) for fold, design in zip(self.folds, self.designs, strict=True)]
         shaped_by = (
@@ -128,7 +149,9 @@ class Fits:
             XGBOOST_VERSION,
         )
         keyed = KeyedProgress(progress, hashlib.sha256(repr(shaped_by).encode()).hexdigest())
-        return self._trainer.boost(Run(stage, problems, monotone, settings, plan.spec.seed, watch), keyed)
+        return self._trainer.boost(
+            Run(stage, problems, monotone, settings, plan.spec.seed, watch, centre_rounds), keyed
+        )
 
     def _watch(self, loss: BoundLoss, starts: list[Start], metric: str | None, patience: int, curves: bool) -> Watch:
         plan, trainer = self.plan, self._trainer

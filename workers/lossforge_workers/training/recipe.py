@@ -7,9 +7,9 @@ from lossforge.planning import Plan
 from lossforge.schemas.report import Tuning
 from lossforge_workers.backends import Backend
 from lossforge_workers.progress import Progress
-from lossforge_workers.training.calibrate import calibrate, calibrate_without_validation
+from lossforge_workers.training.calibrate import calibrate, calibrate_without_validation, carry_threshold
 from lossforge_workers.training.check import check
-from lossforge_workers.training.choose_recipe import choose_recipe, recipe_without_validation
+from lossforge_workers.training.choose_recipe import choose_recipe, choose_without_validation
 from lossforge_workers.training.choose_settings import choose_settings
 from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.package import Trained, package, report_rows
@@ -33,10 +33,12 @@ def _with_validation(untuned: Workspace) -> Trained:
     work, tuning, first = _choose_and_validate(untuned)
     validated, checks = check(work, first)
     recent = validate_recent(work, validated)
-    calibrated = calibrate(work, validated, recent)
+    on_folds = calibrate(work, validated, recent)
+    fit = served_fit(work, recent or validated, on_folds.served.shift)
+    calibrated = carry_threshold(work, on_folds, recent or validated, fit)
     return Trained(
         plan=validated.fill_in(work.plan),
-        fit=served_fit(work, recent or validated, calibrated.served.shift),
+        fit=fit,
         link=calibrated.served.link,
         curves=validated.curves,
         warnings=[*validated.warnings, *calibrated.warnings],
@@ -62,7 +64,7 @@ def _choose_and_validate(work: Workspace) -> tuple[Workspace, Tuning | None, Val
 
 def _without_validation(work: Workspace) -> Trained:
     plan = work.plan
-    recipe, settings = recipe_without_validation(work), choose_settings(plan, work.source.width)
+    recipe, settings = choose_without_validation(work)
     link, warnings = calibrate_without_validation(work, recipe, settings)
     fit, curves = fit_all_rows(work, recipe, settings, "train")
     return Trained(plan.choosing(recipe=recipe, booster=settings), fit, link, curves, warnings)

@@ -38,11 +38,17 @@ class Validated:
         return plan.choosing(recipe=self.recipe, booster=self.settings, validation=validation, tune=None)
 
 
-def validate(fits: Fits, settings: Booster, progress: Progress, stage: str, curves: bool = True) -> Validated:
+def validate(
+    fits: Fits, settings: Booster, progress: Progress, stage: str, curves: bool = True, patient: bool = False
+) -> Validated:
+    """A `patient` fit waits longer, since columns that matter only together can take many rounds to be found."""
     plan, validation = fits.plan, fits.plan.spec.validation
     assert validation is not None
     wanted, warnings = watched_metric(plan, validation.metric)
-    metric, patience = fits.stopping_metric(wanted), validation.patience or default_patience(settings)
+    metric, patience = (
+        fits.stopping_metric(wanted),
+        validation.patience or default_patience(settings, 100 if patient else 30),
+    )
     boosted = fits.boost(settings, progress, stage, metric, patience, curves)
     finished, held = fits.finish(boosted), plan.held_data.take(fits.held)
     drawn, margins = make_curves(boosted.history, metric), fits.held_margins(finished)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from lossforge.tasks import Outcomes, task_of_loss
 from lossforge.tasks.metrics import measure
 from lossforge_workers.evaluation.scoring import own_loss
 from lossforge_workers.gradients.balance import BalancedLoss
+from lossforge_workers.gradients.centre import tamed
 
 # On a log scale it stands in for the loss, which the few largest rows would decide.
 BALANCED_LOSS = "balanced_loss"
+CENTRE_LOSS = "centre_loss"  # squared error on the fit's scale, for finding how far the centre is
 
 
 @dataclass(frozen=True)
@@ -32,11 +35,18 @@ class WatchedRows:
     start: Floats  # [rows, outputs]: the sums before any tree, with exposure and offset
     leaf_units: Sequence[float]
 
+    @cached_property
+    def _centres(self) -> Floats:
+        data = self.data
+        return self.balanced.onto_scale(data.label) if self.balanced else tamed(data.label - data.added) + data.added
+
     def metrics(self, sums: Sequence[Singles]) -> Metrics:
         """In the user's units. This runs every round, so it works out only what the metrics need."""
         data, loss, names = self.data, self.loss, [name for name in self.names if name != BALANCED_LOSS]
         scaled = [part.astype(np.float64) * unit for part, unit in zip(sums, self.leaf_units, strict=True)]
         margins = self.start + (scaled[0] if len(scaled) == 1 else np.concatenate(scaled))
+        if self.names == [CENTRE_LOSS]:
+            return {CENTRE_LOSS: float(np.average((margins[:, 0] - self._centres) ** 2, weights=data.weight))}
         margins = to_margins(self.balanced.scale, margins) if self.balanced else margins
         predictions = margins if names == ["loss"] else self.link.apply(margins)
         losses = own_loss(loss, self.link, data, margins) if "loss" in names else None

@@ -61,7 +61,8 @@ class CpuTrainer:
             for number in numbers:
                 if number % SEGMENT_ROUNDS == 0:
                     chain.extend(self._params(settings, run.monotone[fold], run.seed * MOST_ROUNDS + number, outputs))
-                chain.boost(number % SEGMENT_ROUNDS, *gradients[fold].slopes(chain.sums[0]))
+                slopes = gradients[fold].towards_centre if number < run.centre_rounds else gradients[fold].slopes
+                chain.boost(number % SEGMENT_ROUNDS, *slopes(chain.sums[0]))
                 trained, *held = chain.sums
                 steps.append([sums.copy() for sums in (trained[slice(0) if fold else followed], *held)])
             return steps
