@@ -45,6 +45,10 @@ class Unavailable(LossforgeError):
     code = "unavailable"
 
 
+class Misconfigured(Unavailable):
+    """A fault of the installation, which waiting will not cure."""
+
+
 class Unauthorized(LossforgeError):
     status = 401
     code = "unauthorized"
@@ -91,6 +95,10 @@ def disk_is_full(error: BaseException | None) -> bool:
             return True
         error = error.__cause__ or error.__context__
     return False
+
+
+def explain_os_error(error: OSError) -> str:
+    return f"{error.filename}: {error.strerror}." if error.filename else str(error)
 
 
 def suggest(name: str, known: Iterable[str], most: int = 20) -> str:

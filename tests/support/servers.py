@@ -10,7 +10,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -98,6 +98,24 @@ class Program:
         for member in self.family():
             with suppress(psutil.NoSuchProcess):
                 member.send_signal(number)
+
+    @contextmanager
+    def frozen(self):
+        """Its sockets stay open, and nothing answers on them."""
+        self.process.send_signal(signal.SIGSTOP)  # First, so that it starts no process meanwhile.
+        self.signal_all(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.signal_all(signal.SIGCONT)
+
+    @contextmanager
+    def stopped(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
 
     def stop(self):
         """Its exit status."""
@@ -187,6 +205,45 @@ class Postgres(Program):
         shutil.rmtree(self.directory)
 
 
+class Dask(Program):
+    """A scheduler, or one worker with no nanny to replace it."""
+
+    def is_ready(self):
+        return any(words in self.log.read_text() for words in ("Scheduler at", "Registered to"))
+
+
+class DaskCluster(ExitStack):
+    """Started as an operator would, from the installation whose programs are in `scripts`."""
+
+    def __init__(self, directory, scripts, workers=2, environment=None):
+        super().__init__()
+        self._directory, self._scripts, self._size, self._environment = directory, scripts, workers, environment
+        self._port, self._numbers = free_port(), itertools.count()
+        self.url = f"tcp://{LOOPBACK}:{self._port}"
+        self.workers = []
+
+    def __enter__(self):
+        try:
+            self.start_scheduler()
+            for _ in range(self._size):
+                self.add_worker()
+        except BaseException:
+            self.close()
+            raise
+        return self
+
+    def start_scheduler(self):
+        self.scheduler = self._start("scheduler", "--port", self._port)
+
+    def add_worker(self):
+        self.workers.append(self._start("worker", self.url, "--nthreads", 1, "--no-nanny"))
+
+    def _start(self, *words):
+        local = ["--host", LOOPBACK, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"]
+        log = self._directory / f"dask-{next(self._numbers)}.log"
+        return self.enter_context(Dask([self._scripts / "dask", *words, *local], log, self._environment))
+
+
 class SeaweedS3(Program):
     """`credentials` holds dummy keys and the loopback endpoint, so that no client looks for either elsewhere."""
 
@@ -203,8 +260,11 @@ class SeaweedS3(Program):
             "AWS_REGION": "us-east-1",
             "AWS_EC2_METADATA_DISABLED": "true",
         }
-        identity = {"name": "tests", "credentials": [{"accessKey": "dummy", "secretKey": "dummy-secret"}]}
-        (directory / "s3.json").write_text(json.dumps({"identities": [{**identity, "actions": ["Admin"]}]}))
+        identities = [
+            {"name": key, "credentials": [{"accessKey": key, "secretKey": "dummy-secret"}], "actions": actions}
+            for key, actions in (("dummy", ["Admin"]), ("reader", ["Read", "List"]))
+        ]
+        (directory / "s3.json").write_text(json.dumps({"identities": identities}))
         self._prefixes = itertools.count()
         command = [
             program("weed"),
@@ -253,4 +313,5 @@ class SeaweedS3(Program):
         with suppress(BotoCoreError, ClientError):
             client.create_bucket(Bucket=self.bucket)
         with suppress(BotoCoreError, ClientError):
-            return client.put_object(Bucket=self.bucket, Key="ready", Body=bytes(2**16))
+            # It holds its first real write for some seconds, but not one of zeros.
+            return client.put_object(Bucket=self.bucket, Key="ready", Body=os.urandom(2**16))

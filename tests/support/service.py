@@ -52,7 +52,7 @@ class Worker(Logged):
 class Service(Logged):
     """Use as `with Service(tmp_path, lease_seconds=2) as service:`. Data is a Path, or a file's bytes or text."""
 
-    def __init__(self, directory, *, processes=1, workers=1, **settings):
+    def __init__(self, directory, *, processes=1, workers=1, scripts=SCRIPTS, **settings):
         directory.mkdir(parents=True, exist_ok=True)
         self.directory = directory
         self.data_dir = directory / "data"
@@ -62,7 +62,7 @@ class Service(Logged):
         self.url = f"http://{LOOPBACK}:{self.port}"
         self.http = self.client()
         self.key = None
-        command = [SCRIPTS / "lossforge", "serve", "--port", self.port, "--data-dir", self.data_dir]
+        command = [scripts / "lossforge", "serve", "--port", self.port, "--data-dir", self.data_dir]
         command += ["--processes", processes, "--workers", workers]
         super().__init__(command, directory / "serve.log", variables({"OMP_WAIT_POLICY": "passive", **settings}))
 

@@ -7,7 +7,7 @@ import typer
 
 from lossforge.cli import aliases, datasets, jobs, keys, losses, models, running, scoring, training
 from lossforge.cli.output import complain
-from lossforge.errors import LossforgeError
+from lossforge.errors import LossforgeError, explain_os_error
 
 FAILED, UNREACHABLE = 1, 3
 
@@ -46,5 +46,5 @@ def main() -> None:
         complain("error", error.message)
         sys.exit(UNREACHABLE if error.code == "unreachable" else FAILED)
     except OSError as error:
-        complain("error", f"{error.filename}: {error.strerror}." if error.filename else str(error))
+        complain("error", explain_os_error(error))
         sys.exit(FAILED)

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from lossforge.errors import InvalidInput
 from lossforge.settings import Settings
+from lossforge.store.permissions import require_writable
 
 
 class Blobs(Protocol):
@@ -34,7 +35,10 @@ class Blobs(Protocol):
     def location(self, folder: str) -> str:
         """The path or URL at which another program can open the folder's files."""
 
-    def check(self) -> None: ...
+    def check(self) -> None:
+        """Cheap, and quick to give up."""
+
+    def check_writable(self) -> None: ...
 
     def tidy(self) -> None:
         """Drop local copies that have not been used for a while."""
@@ -101,6 +105,9 @@ class LocalBlobs:
 
     def check(self) -> None:
         self._root.stat()
+
+    def check_writable(self) -> None:
+        require_writable(self._root)
 
     def tidy(self) -> None:
         pass

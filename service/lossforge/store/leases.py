@@ -1,6 +1,6 @@
 """Jobs, from a worker's side. A worker holds a job under a lease, and each write checks that it still does."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,13 +14,14 @@ from lossforge.store.models import NewVersion, register
 from lossforge.store.schema import Now, jobs, loose_blobs, versions
 from lossforge.store.transitions import add_events, enter
 
-_CLAIMABLE = (
+_FREE = (
     sa.select(jobs.c.id, jobs.c.state, jobs.c.lapses)
-    .where(jobs.c.state.in_([sa.literal_column("'queued'"), sa.literal_column("'running'")]))
     .where(sa.or_(jobs.c.lease_until.is_(None), jobs.c.lease_until < Now()))
     .order_by(jobs.c.id)
     .limit(1)
 )
+_QUEUED = _FREE.where(jobs.c.state == sa.literal_column("'queued'"))
+_QUEUED_OR_LAPSED = _FREE.where(jobs.c.state.in_([sa.literal_column("'queued'"), sa.literal_column("'running'")]))
 
 
 class LeaseLost(Exception):
@@ -50,12 +51,17 @@ class Leases:
         self._until = Now() + seconds
         self._most_lapses = most_lapses
 
-    def claim(self) -> Job | None:
-        """Take the oldest job that is queued, or whose lease has lapsed."""
-        while self._database.row(_CLAIMABLE):  # An idle worker only ever reads.
+    def claim(self, may_take_over: Callable[[], bool] = lambda: True) -> Job | None:
+        """Take the oldest job that is queued or, if this worker `may_take_over`, whose lease has lapsed."""
+
+        def claimable() -> sa.Select[Any]:
+            return _QUEUED_OR_LAPSED if may_take_over() else _QUEUED
+
+        while self._database.row(claimable()):  # An idle worker only ever reads.
             with self._database.write() as connection:
-                found = connection.execute(_CLAIMABLE.with_for_update(skip_locked=True)).first()
-                if found is None:
+                found = connection.execute(claimable().with_for_update(skip_locked=True)).first()
+                # Asked again, since the database may have frozen under that statement.
+                if found is None or (found.state == "running" and not may_take_over()):
                     return None
                 lapses = found.lapses + (found.state == "running")
                 if lapses >= self._most_lapses:

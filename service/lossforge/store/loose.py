@@ -31,10 +31,10 @@ class LooseBlobs:
             let_go(connection, folder, seconds=_WRITE_SECONDS)
         try:
             yield
-        except Exception:
-            # Only a folder still on the list goes: a commit can succeed although its answer was lost.
+        except Exception as error:
             with suppress(LossforgeError, OSError):
-                if self._database.row(sa.select(loose_blobs).where(loose_blobs.c.folder == folder)):
+                # A store that has just hung would hang again, so it is left to the next sweep.
+                if self._give_up(folder) and not isinstance(error, Unavailable):
                     self._delete(folder)
             raise
 
@@ -42,6 +42,12 @@ class LooseBlobs:
         needed = sa.exists().where(jobs.c.id == loose_blobs.c.job, jobs.c.state.in_(ACTIVE_STATES))
         for row in self._database.rows(sa.select(loose_blobs).where(loose_blobs.c.keep_until <= Now(), ~needed)):
             self._delete(row["folder"])
+
+    def _give_up(self, folder: str) -> bool:
+        """Whether it is still on the list: a commit can succeed although its answer was lost. This waits for one."""
+        due_now = loose_blobs.update().where(loose_blobs.c.folder == folder).values(keep_until=0)
+        with self._database.write() as connection:
+            return bool(connection.execute(due_now).rowcount)
 
     def _delete(self, folder: str) -> None:
         self._blobs.delete(folder)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from lossforge.errors import Unavailable
+from lossforge.errors import Misconfigured
 from lossforge.store.database import Database
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -13,17 +13,21 @@ MIGRATIONS = Path(__file__).with_name("migrations")
 def migrate(database: Database) -> None:
     # A migration's file starts with its revision, which spares the usual start the import of Alembic.
     revisions = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
-    with database.read() as connection:
+    with database.starting("open"), database.read() as connection:
         current = _revision(connection)
     if current == revisions[-1]:
         return
     if current is not None and current not in revisions:
-        raise Unavailable(f"The database has schema {current}, from a newer Lossforge. Upgrade this installation.")
+        raise Misconfigured(
+            f"The database has schema {current}, from a newer Lossforge or from another program. Upgrade this "
+            "installation, or give it a database of its own."
+        )
 
     from alembic import command
     from alembic.config import Config
 
-    with database.write(lock="migrate") as connection:
+    step = "create the tables in" if current is None else "upgrade"
+    with database.starting(step), database.migrating(first=current is None) as connection:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, "head")

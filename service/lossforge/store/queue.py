@@ -49,7 +49,9 @@ class RedisQueue(Queue):
                 url, socket_connect_timeout=0.5, socket_timeout=2, retry=Retry(NoBackoff(), 0)
             )
         except ValueError:
-            raise InvalidInput("LOSSFORGE_REDIS_URL must start with redis://, rediss:// or unix://.") from None
+            raise InvalidInput(
+                "LOSSFORGE_REDIS_URL must be redis://:PASSWORD@HOST:PORT/NUMBER, or start with rediss:// or unix://."
+            ) from None
 
     def push(self, job_id: str) -> None:
         self._call("LPUSH", LIST, job_id)
@@ -69,7 +71,8 @@ class RedisQueue(Queue):
             self._redis.execute_command(*command)  # type: ignore[no-untyped-call]
         except self._errors as error:
             if not self._rest_until:
-                logs.note("Redis is not answering; jobs go on without it", logging.WARNING, cause=type(error).__name__)
+                # Unlike other libraries' messages, these cannot quote users' data: Redis is sent only jobs' ids.
+                logs.note("Redis cannot be used; jobs go on without it", logging.WARNING, cause=str(error))
             self._rest_until = time.monotonic() + 3
             return False
         if self._rest_until:

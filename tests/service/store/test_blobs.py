@@ -49,10 +49,19 @@ def test_a_write_that_fails_leaves_nothing(store):
     assert not holds(store, "imports/a", "file")
 
 
+def test_a_write_that_the_store_broke_off_goes_in_the_next_sweep(store):
+    with pytest.raises(Unavailable), store.loose.writing("imports/a"):
+        store.blobs.put("imports/a", "file", b"x")
+        raise Unavailable("The second file could not be stored.")
+    store.loose.sweep()
+    assert not holds(store, "imports/a", "file")
+
+
 def test_an_error_after_the_commit_does_not_take_the_blob_from_its_owner(store):
     with pytest.raises(Unavailable), store.loose.writing("imports/a"):
         store.models.add(write_version(store, "imports/a"), "test")
         raise Unavailable("The commit's answer was lost.")
+    store.loose.sweep()
     assert holds(store, "imports/a", "model.lossforge")
 
 

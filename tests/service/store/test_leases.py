@@ -38,6 +38,15 @@ def test_a_worker_that_lost_its_lease_can_write_nothing(store):
     assert store.models.resolve("eta").folder == result_folder(new)
 
 
+def test_a_worker_that_may_not_take_over_still_takes_queued_jobs(store):
+    add_job(store)
+    lapse(store, store.leases.claim())
+    queued = add_job(store)
+    assert store.leases.claim(lambda: False).id == queued.id
+    assert store.leases.claim(lambda: False) is None
+    assert store.leases.claim(lambda: True).attempt == 2
+
+
 def test_a_late_renewal_keeps_a_job_that_nobody_took(store):
     add_job(store)
     job = store.leases.claim()
