@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 
-from lossforge.errors import LossforgeError
+from lossforge.errors import LossforgeError, explain_os_error
 from lossforge.runtime import logs
 from lossforge.runtime.cpu import set_up_pools
 from lossforge.runtime.lifeline import signal_after
@@ -22,6 +22,7 @@ def main() -> None:
     parser.add_argument("--check", action="store_true", help="exit with 0 if a worker on this host is alive")
     parser.add_argument("--stop-with-stdin", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Until the worker runs, there is nothing to finish.
     if arguments.data_dir:
         os.environ["LOSSFORGE_DATA_DIR"] = arguments.data_dir
     if arguments.stop_with_stdin:  # `lossforge serve` holds the other end, which closes however that process ends.
@@ -38,3 +39,5 @@ def main() -> None:
         Worker(settings).run()
     except LossforgeError as error:
         sys.exit(error.message)
+    except OSError as error:
+        sys.exit(explain_os_error(error))

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import TypeVar
 
 from lossforge.errors import LossforgeError, StorageFull, Unavailable
 from lossforge.runtime import logs
@@ -18,10 +18,12 @@ from lossforge.store import Store
 from lossforge.store.leases import LeaseLost, Outcome
 from lossforge_workers.runner.assignment import Assignment
 from lossforge_workers.runner.child import Child, Failure, Message, as_failure
+from lossforge_workers.runner.renewal import Renewal
 
 _LOOK_SECONDS = 0.1
-# Renewing is also how a cancel is noticed, so it is done far more often than the lease requires.
-_RENEW_SECONDS = 0.5
+_RETRY_SECONDS = 0.25
+
+Result = TypeVar("Result")
 
 
 class Attempt:
@@ -31,13 +33,15 @@ class Attempt:
         self._child = child
         self._must_stop = must_stop
         self._memory_limit = self._settings.job_memory_bytes or int(0.9 * usable_memory())
-        self._started = self._renewed = monotonic()
-        self._rounds: list[dict[str, Any]] = []
+        self._started = monotonic()
+        self._renewal = Renewal(store.leases, job)
 
     def run(self) -> None:
         logs.note("job started", kind=self._job.kind, attempt=self._job.attempt, child=self._child.process.pid)
         try:
-            self._record(self._end())
+            with self._renewal:
+                end = self._end()
+            self._patiently(lambda: self._record(end))
         except LeaseLost:
             logs.note("job stopped: it was cancelled, or has gone to another worker")
             self._child.process.kill()
@@ -50,7 +54,8 @@ class Attempt:
         """None if the worker must stop first."""
         try:
             with scratch(self._settings.scratch_dir) as directory:
-                self._child.pipe.send(self._assignment(directory))
+                self._child.pipe.send(self._patiently(lambda: self._assignment(directory)))
+                self._started = monotonic()
                 try:
                     return self._watch()
                 finally:
@@ -70,22 +75,13 @@ class Attempt:
         while not self._must_stop():
             if self._child.pipe.poll(_LOOK_SECONDS):
                 message: Message = self._child.pipe.recv()
-                self._rounds += message.rounds
+                self._renewal.add(message.rounds)
                 if message.end:
                     return message.end
+            self._renewal.check()
             if failure := self._past_a_limit():
                 return failure
-            if self._rounds or monotonic() - self._renewed > _RENEW_SECONDS:
-                self._renew()
         return None
-
-    def _renew(self) -> None:
-        self._renewed = monotonic()
-        try:
-            self._store.leases.renew(self._job, self._rounds)
-        except (Unavailable, StorageFull):
-            return  # Training goes on. If the lease lapses meanwhile and another worker takes the job, that one wins.
-        self._rounds = []
 
     def _past_a_limit(self) -> Failure | None:
         if monotonic() - self._started > self._settings.job_seconds:
@@ -108,29 +104,28 @@ class Attempt:
         hint = " The system does that when it is out of memory." if status == -signal.SIGKILL else ""
         return Failure(ErrorInfo(code="crashed", message=f"The job's process crashed with {cause}.{hint}"))
 
-    def _record(self, end: Outcome | Failure | None) -> None:
-        """A finished job is worth waiting for the database, for as long as the worker may."""
+    def _patiently(self, use_database: Callable[[], Result]) -> Result:
+        """A job in hand is worth waiting for the database, for as long as the worker may."""
         while True:
             try:
-                self._write(end)
-                return
+                return use_database()
             except (Unavailable, StorageFull):
                 if self._must_stop():
                     raise
-                time.sleep(1)
+                time.sleep(_RETRY_SECONDS)
 
-    def _write(self, end: Outcome | Failure | None) -> None:
-        leases, job = self._store.leases, self._job
+    def _record(self, end: Outcome | Failure | None) -> None:
+        leases, job, rounds = self._store.leases, self._job, list(self._renewal.unstored_rounds)
         seconds = round(monotonic() - self._started, 3)
         if end is None:
             leases.hand_back(job)
             logs.note("job handed back, since this worker is stopping")
         elif isinstance(end, Outcome):
-            leases.succeed(job, end, self._rounds)
+            leases.succeed(job, end, rounds)
             logs.note("job succeeded", seconds=seconds)
         elif end.passing and job.attempt < self._settings.job_attempts:
             leases.hand_back(job, delay=self._settings.lease_seconds * job.attempt)
-            logs.note("job handed back, since its storage is away", logging.WARNING)
+            logs.note("job handed back, to be tried again", logging.WARNING, cause=end.error.message)
         else:
-            leases.fail(job, end.error, self._rounds)
+            leases.fail(job, end.error, rounds)
             logs.note("job failed", logging.WARNING, code=end.error.code, seconds=seconds)

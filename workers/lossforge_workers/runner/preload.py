@@ -5,6 +5,7 @@ A fork after OpenMP or polars has started threads hangs, so nothing here may tra
 
 import gc
 import signal
+import sys
 
 from lossforge_workers.runner import warmup
 
@@ -12,5 +13,8 @@ from lossforge_workers.runner import warmup
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 signal.signal(signal.SIGINT, signal.SIG_IGN)
 
-warmup.warm(kernels=warmup.is_compiled())
+try:
+    warmup.warm(kernels=warmup.is_compiled())
+except (ImportError, ValueError) as error:  # XGBoost's is a ValueError, as on a Mac without OpenMP.
+    sys.exit(f"A library that jobs need cannot be loaded. {type(error).__name__}: {error}")
 gc.freeze()  # A collection in the child would otherwise copy every page that holds an object.

@@ -9,12 +9,13 @@ import threading
 import time
 from contextlib import suppress
 from functools import partial
+from importlib.util import find_spec
 from time import monotonic
 from types import FrameType
 
 import psutil
 
-from lossforge.errors import LossforgeError
+from lossforge.errors import LossforgeError, Misconfigured
 from lossforge.operations.upkeep import free_storage, repeat, sweep
 from lossforge.runtime import logs
 from lossforge.schemas.jobs import Job
@@ -24,6 +25,7 @@ from lossforge.store.queue import open_queue
 from lossforge_workers.runner import warmup
 from lossforge_workers.runner.attempt import Attempt
 from lossforge_workers.runner.child import Child, ready_child
+from lossforge_workers.runner.heartbeat import Heartbeat
 
 
 class _Interrupted(BaseException):
@@ -32,10 +34,15 @@ class _Interrupted(BaseException):
 
 class Worker:
     def __init__(self, settings: Settings) -> None:
+        if settings.dask_url and not find_spec("distributed"):
+            raise Misconfigured("LOSSFORGE_DASK_URL is set, which needs Dask: pip install 'lossforge[dask]'.")
         self._settings = settings
         self._store = Store(settings)
+        self._store.check_set_up()
         self._queue = open_queue(settings)
-        self._id = f"{socket.gethostname()}:{os.getpid()}"
+        self._heartbeat = Heartbeat(
+            self._store.workers, f"{socket.gethostname()}:{os.getpid()}", settings.lease_seconds
+        )
         self._stop_by = math.inf
         self._loading = True
 
@@ -47,8 +54,7 @@ class Worker:
             # A job is claimed only once a child stands ready, since a first compile can outlast a lease.
             child = ready_child(self._settings)
             self._loading = False
-            lease = self._settings.lease_seconds
-            repeat("showing life", partial(self._store.workers.vouch, self._id, 2 * lease), lease / 2, stopped)
+            repeat("showing life", self._heartbeat.beat, self._heartbeat.interval, stopped)
             repeat("sweeping", partial(sweep, self._store), self._settings.sweep_seconds, stopped)
             logs.note("worker ready", threads=self._settings.threads)
             self._compiling = warmup.start_compiling()
@@ -61,7 +67,7 @@ class Worker:
                 with suppress(psutil.Error):
                     process.kill()
             with suppress(LossforgeError):
-                self._store.workers.vouch(self._id, 0)
+                self._heartbeat.stop()
             logs.note("worker stopped")
 
     def _work(self, child: Child) -> None:
@@ -76,7 +82,7 @@ class Worker:
                 child = ready_child(self._settings)
                 continue
             try:
-                job, failing = self._store.leases.claim(), False
+                job, failing = self._store.leases.claim(self._heartbeat.is_steady), False
             except LossforgeError as error:
                 if not failing:
                     logs.note("no job can be claimed until the database is back", logging.WARNING, error)
