@@ -1,8 +1,16 @@
 """Redis, PostgreSQL and S3 going away and coming back."""
 
+import asyncio
 import signal
 import time
 
+import psutil
+import pytest
+
+from lossforge.api.parts import Parts
+from lossforge.api.routes import health
+from lossforge.errors import Unavailable
+from lossforge.settings import Settings
 from lossforge.store.queue import LIST
 from tests.support.deliveries import QUICK, ROW, deliveries_csv
 from tests.support.load import steady_scoring
@@ -14,15 +22,18 @@ def readiness(service):
     return ok(service.http.get("/readyz"))
 
 
+def failing_checks(service):
+    answer = readiness(service)
+    return answer["status"], [name for name, passes in answer["checks"].items() if not passes]
+
+
 def test_jobs_and_scoring_go_on_whatever_happens_to_redis(tmp_path, database_url, redis):
     settings = {"database_url": database_url, "redis_url": redis.url, "lease_seconds": 3}
     with Service(tmp_path, workers=0, **settings) as service:
         spec = service.spec(deliveries_csv(), "minutes", "squared", **QUICK)
         jobs = [service.submit(spec) for _ in range(3)]
         assert redis.client().lrange(LIST, 0, -1) == [job["id"].encode() for job in reversed(jobs)]
-        assert readiness(service)["checks"] == {"database": True, "blobs": True, "disk": True, "redis": True} | {
-            "workers": False
-        }
+        eventually(lambda: failing_checks(service) == ("degraded", ["workers"]))
 
         redis.kill()
         redis.start()  # Empty.
@@ -33,7 +44,7 @@ def test_jobs_and_scoring_go_on_whatever_happens_to_redis(tmp_path, database_url
                 jobs.append(service.run(spec))
 
                 redis.kill()
-                back_at = time.monotonic() + 30
+                back_at = time.monotonic() + 2 * settings["lease_seconds"]
                 while time.monotonic() < back_at:
                     jobs.append(service.run(spec))
                     time.sleep(0.5)
@@ -48,25 +59,52 @@ def test_jobs_and_scoring_go_on_whatever_happens_to_redis(tmp_path, database_url
         assert service.card(spec["model"])["version"] == len(jobs)
 
 
-def test_while_postgresql_is_away_scoring_and_training_go_on_and_readyz_says_so(tmp_path):
-    with Postgres() as postgres, Service(tmp_path, database_url=postgres.new_database(), threads=1) as service:
+@pytest.mark.parametrize("outage", [Postgres.stopped, Postgres.frozen])
+def test_while_postgresql_is_away_scoring_goes_on_and_a_job_that_ends_is_not_run_again(tmp_path, outage):
+    settings = {"lease_seconds": 3, "job_attempts": 1, "threads": 1}
+    with (
+        Postgres() as postgres,
+        Service(tmp_path, workers=0, database_url=postgres.new_database(), **settings) as service,
+        service.worker() as holder,
+    ):
         data = service.upload(deliveries_csv(5000))
         ref = service.train(data, "minutes", "squared", **QUICK)
-        spec = service.spec(data, "minutes", "squared", validation=None, booster={"rounds": 1500})
+        spec = service.spec(data, "minutes", "squared", validation=None, booster={"rounds": 600})
         job = service.submit(spec)
-        eventually(lambda: service.job(job["id"])["progress"])
-        with steady_scoring(service, ref, service.new_key("predict")["key"]):
-            postgres.stop()
-            assert "database" in refusal(service.http.get("/readyz"), 503)["message"]
-            assert refusal(service.http.post("/v1/jobs", json=spec), 503)["code"] == "unavailable"
-            assert "lossforge_database_up 0.0" in service.http.get("/metrics").text
-            ok(service.http.get("/healthz"))
-            eventually(lambda: list(service.data_dir.glob(f"blobs/results/{job['id']}-1/model.lossforge")), 300)
-            time.sleep(2)  # Past the time for which keys and references are trusted.
-            postgres.start()
-        ended = service.wait(job["id"])
-        assert (ended["state"], ended["attempt"], ended["progress"]["round"]) == ("succeeded", 1, 1500)
-        readiness(service)
+        (started,) = eventually(lambda: holder.lines(event="job started", job_id=job["id"]))
+        child = psutil.Process(started["child"])
+        child.suspend()
+        with service.worker(), steady_scoring(service, ref, service.new_key("predict")["key"]):
+            with outage(postgres):
+                child.resume()
+                eventually(lambda: failing_checks(service) == ("degraded", ["database", "workers"]))
+                assert ok(service.http.get("/v2/health/ready")) == {"ready": True}
+                assert refusal(service.http.post("/v1/jobs", json=spec), 503)["code"] == "unavailable"
+                assert "lossforge_database_up 0.0" in service.http.get("/metrics").text
+                eventually(lambda: list(service.data_dir.glob(f"blobs/results/{job['id']}-1/model.lossforge")), 300)
+                time.sleep(4)  # Past the lease, and the time for which keys and references are trusted.
+                holder.process.send_signal(signal.SIGSTOP)
+            time.sleep(1)  # The idle worker is the first to find the database back.
+            holder.process.send_signal(signal.SIGCONT)
+            ended = service.wait(job["id"])
+        assert (ended["state"], ended["attempt"], ended["progress"]["round"]) == ("succeeded", 1, 600)
+        eventually(lambda: readiness(service)["status"] == "ok")
+
+
+def test_it_is_not_ready_once_the_database_has_been_away_for_as_long_as_keys_are_trusted(tmp_path, monkeypatch):
+    monkeypatch.setattr(health, "OUTAGE_SECONDS", 1)
+    with Postgres() as postgres:
+        parts = Parts(Settings(data_dir=tmp_path, database_url=postgres.new_database()))
+
+        async def probe_through_an_outage():
+            with postgres.stopped():
+                assert (await health.check_readiness(parts)).status == "degraded"
+                await asyncio.sleep(1.1)
+                with pytest.raises(Unavailable, match="keys cannot be checked"):
+                    await health.check_readiness(parts)
+            await health.check_readiness(parts)
+
+        asyncio.run(probe_through_an_outage())
 
 
 def test_api_and_worker_share_no_disk_and_ride_out_an_absent_s3(tmp_path, postgres, redis):
@@ -86,11 +124,11 @@ def test_api_and_worker_share_no_disk_and_ride_out_an_absent_s3(tmp_path, postgr
 
             with steady_scoring(service, ref):
                 time.sleep(0.1)
-                s3.stop()
+                s3.kill()
                 one.process.send_signal(signal.SIGCONT)
-                assert "blobs" in refusal(service.http.get("/readyz"), 503)["message"]
+                eventually(lambda: failing_checks(service) == ("degraded", ["blobs"]))
                 refusal(service.send("/v1/datasets", deliveries_csv()), 503)
-                eventually(lambda: one.lines(event="job handed back, since its storage is away"))
+                eventually(lambda: one.lines(event="job handed back, to be tried again"))
                 s3.start()
             assert service.wait(job["id"])["state"] == "succeeded"
             assert service.http.get(f"/v1/jobs/{job['id']}/output").text.count("\n") == 301

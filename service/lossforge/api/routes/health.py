@@ -9,6 +9,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from prometheus_client.core import GaugeMetricFamily
 from pydantic import BaseModel, Field
 
+from lossforge.api.access import OUTAGE_SECONDS
 from lossforge.api.parts import Parts
 from lossforge.api.routing import READ, Service
 from lossforge.errors import LossforgeError, Unavailable
@@ -19,7 +20,8 @@ from lossforge.web.metrics import exposition
 
 router = APIRouter(tags=["operations"])
 
-_PATIENCE_SECONDS = 3
+# Kubernetes gives a probe one second.
+_PATIENCE_SECONDS = 0.7
 
 
 class Liveness(BaseModel):
@@ -39,7 +41,10 @@ async def check_liveness() -> Liveness:
 
 @router.get("/readyz")
 async def check_readiness(parts: Service) -> Readiness:
-    """503 unless the database and the blob store answer. A full disk, no Redis or no worker is `degraded`."""
+    """200 while loaded models can answer, and `degraded` if a check fails.
+
+    503 once the database has been away for so long that keys are no longer trusted.
+    """
     store = parts.store
     probes: dict[str, Callable[[], object]] = {
         "database": store.database.check,
@@ -50,8 +55,8 @@ async def check_readiness(parts: Service) -> Readiness:
     }
     passed = await asyncio.gather(*(_passes(parts, name, probe) for name, probe in probes.items()))
     checks = dict(zip(probes, passed, strict=True))
-    if failing := [name for name in ("database", "blobs") if not checks[name]]:
-        raise Unavailable(f"Not ready. These checks fail: {', '.join(failing)}.")
+    if not checks["database"] and (seconds := store.database.seconds_away()) > OUTAGE_SECONDS:
+        raise Unavailable(f"Not ready. The database has been away for {seconds:.0f} s, so keys cannot be checked.")
     return Readiness(status="ok" if all(passed) else "degraded", checks=checks)
 
 
