@@ -4,6 +4,7 @@ import gzip
 import resource
 import signal
 import socket
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -12,7 +13,7 @@ import pytest
 
 from tests.support.deliveries import ENDLESS, QUICK, ROW, deliveries_csv, stored_files
 from tests.support.load import steady_scoring
-from tests.support.servers import LOOPBACK, eventually
+from tests.support.servers import LOOPBACK, Postgres, eventually
 from tests.support.service import Service, ok, refusal
 
 
@@ -137,3 +138,45 @@ def test_serve_replaces_processes_that_die_and_stops_without_waiting_for_long_po
             assert rest.exception() is None
         assert not psutil.wait_procs(family, timeout=30)[1]
         assert service.lines(event="job handed back, since this worker is stopping", job_id=job["id"])
+
+
+def newest_api(service):
+    return psutil.Process(service.lines(event="ready")[-1]["pid"])
+
+
+def test_default_serve_replaces_its_api_process_once_the_database_allows_and_callers_wait_for_it(tmp_path):
+    with Postgres() as postgres, Service(tmp_path, workers=0, database_url=postgres.new_database()) as service:
+        data = service.upload(deliveries_csv())
+        with postgres.stopped():
+            eventually(lambda: service.lines(event="ready"))
+            newest_api(service).kill()
+            eventually(lambda: any("Cannot open" in line.get("cause", "") for line in service.lines()))
+        assert [each["id"] for each in ok(service.client(service.key).get("/v1/datasets"))["items"]] == [data["id"]]
+        assert service.stop() == 0
+        assert "Traceback" not in service.log.read_text()
+
+
+def test_an_api_process_that_hangs_is_replaced_and_cannot_keep_serve_from_stopping(tmp_path):
+    service = Service(tmp_path, workers=0, drain_seconds=0)
+    impatient = "from lossforge.cli import main, supervisor as s; s._SILENT_SECONDS, s._EXIT_SECONDS = 3, 1; main()"
+    service.command[:1] = [sys.executable, "-c", impatient]
+    with service:
+        eventually(lambda: service.lines(event="ready"))
+        newest_api(service).suspend()
+        eventually(lambda: len(service.lines(event="ready")) > 1)
+        ok(service.client().get("/healthz"))
+        (hung := newest_api(service)).suspend()
+        assert (service.stop(), hung.is_running()) == (0, False)
+
+
+def test_sigterm_lets_a_request_in_hand_finish_and_refuses_new_callers(tmp_path):
+    def refused():
+        with socket.socket() as caller:
+            return caller.connect_ex((LOOPBACK, service.port)) != 0
+
+    with Service(tmp_path, workers=0) as service, half_an_upload(service) as connection:
+        service.process.terminate()
+        eventually(refused)
+        connection.sendall(b"1,2\n" * 2_999_999)
+        assert connection.recv(12) == b"HTTP/1.1 201"
+        assert service.process.wait(60) == 0

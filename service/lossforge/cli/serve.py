@@ -1,17 +1,15 @@
 """Starting the service: API processes, and local workers beside them."""
 
-import logging
 import os
 import signal
 import socket
-import subprocess
 import sys
-import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from lossforge.cli.supervisor import Supervisor
 from lossforge.errors import Unavailable
 from lossforge.runtime import logs
 from lossforge.runtime.cpu import set_up_pools
@@ -34,15 +32,9 @@ def serve(
     settings = _settings(data_dir)
     worker_environment = os.environ | _share(settings, workers)
     with _prepared(host, port, settings, processes) as listener:
-        from lossforge.store import Store
-        from lossforge.store.queue import open_queue
-
-        # This migrates, and shows a fault in the settings once and plainly, before other processes start.
         find_or_make_admin_key(settings)
-        open_queue(settings)
-        Store(settings).close()
-        with _local_workers(workers, worker_environment):
-            _run("lossforge.api.app:create_app", listener, processes, settings)
+        _announce(listener, settings)
+        Supervisor(listener, settings.drain_seconds).run(processes, workers, worker_environment)
 
 
 def serve_bundle(
@@ -57,10 +49,9 @@ def serve_bundle(
     """As `serve`, for one exported model."""
     settings = _settings(data_dir)
     with _prepared(host, port, settings, processes) as listener:
-        from lossforge.serving.bundle_server import configure
-
-        configure(path, key=None if no_auth else find_or_make_admin_key(settings), dialect=dialect)
-        _run("lossforge.serving.bundle_server:create_app", listener, processes, settings)
+        bundle = {"path": path, "key": None if no_auth else find_or_make_admin_key(settings), "dialect": dialect}
+        _announce(listener, settings)
+        Supervisor(listener, settings.drain_seconds, bundle).run(processes)
 
 
 def _share(settings: Settings, processes: int) -> dict[str, str]:
@@ -71,7 +62,7 @@ def _share(settings: Settings, processes: int) -> dict[str, str]:
 
 @contextmanager
 def _prepared(host: str, port: int, settings: Settings, processes: int) -> Iterator[socket.socket]:
-    """All that must be settled before the large libraries are imported."""
+    """The socket and the environment that API processes inherit."""
     logs.configure(settings.log_level)
     os.environ.update(_share(settings, processes))
     set_up_pools(int(os.environ["LOSSFORGE_THREADS"]))
@@ -108,66 +99,3 @@ def _announce(listener: socket.socket, settings: Settings) -> None:
     if sys.stdout.isatty():
         print(f"Lossforge is starting at {url}, with its data in {settings.data_dir}. `lossforge key` prints its key.")
     logs.note("starting", url=url, data_dir=str(settings.data_dir))
-
-
-def _run(factory: str, listener: socket.socket, processes: int, settings: Settings) -> None:
-    import uvicorn
-    from uvicorn.supervisors import Multiprocess
-
-    _announce(listener, settings)
-    config = uvicorn.Config(
-        factory,
-        factory=True,
-        workers=processes,
-        lifespan="on",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=75,  # Longer than load balancers keep theirs, so that this side never closes first.
-        timeout_graceful_shutdown=max(1, int(settings.drain_seconds)),
-        timeout_worker_healthcheck=20,  # A process that is this long silent is replaced.
-    )
-    if processes > 1:
-        Multiprocess(config, sockets=[listener]).run()
-        return
-    server = uvicorn.Server(config)
-    try:
-        server.run(sockets=[listener])
-    except KeyboardInterrupt:
-        return
-    if not server.started:
-        raise Unavailable("The service could not start. The log above has the cause.")
-
-
-@contextmanager
-def _local_workers(count: int, environment: dict[str, str]) -> Iterator[None]:
-    """Keep `count` workers running, and drain them on the way out."""
-    stopping, starting = threading.Event(), threading.Lock()
-    running: dict[int, subprocess.Popen[bytes]] = {}
-
-    def keep_one(slot: int) -> None:
-        command = [sys.executable, "-P", "-m", "lossforge_workers", "--stop-with-stdin"]
-        while True:
-            with starting:
-                if stopping.is_set():
-                    return
-                worker = running[slot] = subprocess.Popen(command, env=environment, stdin=subprocess.PIPE)
-            with worker:
-                status = worker.wait()
-            if not stopping.wait(1):
-                logs.note("a local worker stopped; starting another", logging.WARNING, status=status)
-
-    keepers = [threading.Thread(target=keep_one, args=(slot,), daemon=True) for slot in range(count)]
-    for keeper in keepers:
-        keeper.start()
-    try:
-        yield
-    finally:
-        with starting:
-            stopping.set()
-            for worker in running.values():
-                worker.terminate()
-        for keeper in keepers:
-            keeper.join()
