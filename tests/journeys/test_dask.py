@@ -1,35 +1,24 @@
 """A scheduler and two workers on loopback, started as an operator would."""
 
-from contextlib import ExitStack
-
 import distributed
 import numpy as np
 import polars as pl
 import pytest
 
 from tests.support.samples import sample
-from tests.support.servers import LOOPBACK, Program, free_port
+from tests.support.servers import DaskCluster
 from tests.support.service import SCRIPTS, Service, ok
-
-
-class Dask(Program):
-    def is_ready(self):
-        return any(words in self.log.read_text() for words in ("Scheduler at", "Registered to"))
 
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
-    directory, port = tmp_path_factory.mktemp("dask"), free_port()
-    url, local = (
-        f"tcp://{LOOPBACK}:{port}",
-        ["--host", LOOPBACK, "--no-dashboard", "--dashboard-address", f"{LOOPBACK}:0"],
-    )
-    commands = [["scheduler", "--port", port], *[["worker", url, "--nthreads", 1, "--no-nanny"]] * 2]
-    with ExitStack() as stack:
-        for number, command in enumerate(commands):
-            stack.enter_context(Dask([SCRIPTS / "dask", *command, *local], directory / f"{number}.log", {}))
-        client = stack.enter_context(distributed.Client(url, set_as_default=False))
-        yield stack.enter_context(Service(directory, dask_url=url, dask_min_rows=1000)), client
+    directory = tmp_path_factory.mktemp("dask")
+    with (
+        DaskCluster(directory, SCRIPTS) as dask,
+        distributed.Client(dask.url, set_as_default=False) as client,
+        Service(directory, dask_url=dask.url, dask_min_rows=1000) as service,
+    ):
+        yield service, client
 
 
 def table(loss, seed):

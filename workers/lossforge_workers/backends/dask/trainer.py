@@ -1,34 +1,36 @@
 """The same boosting loop on a Dask cluster. Each worker holds a share of the rows, and XGBoost sums the histograms.
 
-`xgboost.dask.train` cannot hand an objective each row's offset and costs, so the loop runs in that module's
+`xgboost.dask.train` cannot hand an objective each row's offset and costs, so the loop runs in XGBoost's own
 communicator instead. Rank 0 alone measures, and asks the job's process after each round whether to go on: if that
 process is gone, the cluster stops too.
 """
 
 import uuid
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import distributed
-import numpy as np
 from distributed.comm.addressing import get_address_host
 from distributed.utils import get_ip
 from xgboost import collective
-from xgboost.dask import CommunicatorContext
 from xgboost.tracker import RabitTracker
 
 from lossforge.errors import Unavailable
 from lossforge.runtime.arrays import Singles, evenly
 from lossforge.schemas.models import Metrics
 from lossforge_workers.backends.cpu.trainer import CpuTrainer
+from lossforge_workers.backends.dask.cluster import LOOK_SECONDS, Cluster
 from lossforge_workers.backends.protocol import Boosted, Run
 from lossforge_workers.matrix.rows import Rows
 from lossforge_workers.matrix.stored import StoredRows
 from lossforge_workers.progress import Progress
 
-CONNECT_SECONDS = 20
 ANSWER_SECONDS = 20
+# How long a worker waits for a silent peer. It matches the time after which Dask drops one.
+PEER_SECONDS = 300
 # One worker holds the rows that early stopping watches, so their number is bounded.
 MOST_WATCHED = 200_000
 
@@ -37,52 +39,55 @@ class DaskTrainer:
     """Worker r of n takes every nth training row from row r. Worker 0 also takes the held-out rows."""
 
     def __init__(self, url: str, train: Sequence[StoredRows], held: Sequence[StoredRows], max_bin: int) -> None:
-        try:
-            self._client: Any = distributed.Client(url, timeout=CONNECT_SECONDS, set_as_default=False)
-            self._client.wait_for_workers(1, timeout=CONNECT_SECONDS)
-        except (OSError, TimeoutError) as error:
-            raise Unavailable("The Dask cluster at LOSSFORGE_DASK_URL does not answer, or has no workers.") from error
-        self._threads = dict(sorted(self._client.nthreads().items()))
+        self._cluster = Cluster(url)
         self._max_bin = max_bin
-        self.shares = len(self._threads)
+        self.shares = len(self._cluster.threads)
         self.visible_train = slice(None, None, self.shares)
         self.visible_held = evenly(sum(len(rows.rows) for rows in held), MOST_WATCHED)
-        self._rows = [
-            self._on(
-                worker,
-                _load,
-                [rows.take(slice(rank, None, self.shares)) for rows in train],
-                # Building a matrix is a collective step, so the others need one too.
-                [rows.take(slice(1) if rank else self.visible_held) for rows in held],
-            )
-            for rank, worker in enumerate(self._threads)
-        ]
-
-    def _on(self, worker: str, function: Any, *args: Any) -> Any:
-        return self._client.submit(function, *args, workers=[worker], pure=False)
+        with self._cluster.noticing_losses():
+            self._rows = [
+                self._cluster.submit(
+                    worker,
+                    _load,
+                    [rows.take(slice(rank, None, self.shares)) for rows in train],
+                    # Building a matrix is a collective step, so the others need one too.
+                    [rows.take(slice(1) if rank else self.visible_held) for rows in held],
+                )
+                for rank, worker in enumerate(self._cluster.threads)
+            ]
 
     def boost(self, run: Run, progress: Progress) -> Boosted:
-        stage = run.stage
-        channel = f"lossforge-{uuid.uuid4()}"
+        cluster, channel = self._cluster, f"lossforge-{uuid.uuid4()}"
         # Two jobs that each held some of the workers would wait for each other for ever.
-        with self._client.as_current(), distributed.Lock("lossforge-training"):
-            self._client.gather([self._client.submit(len, rows) for rows in self._rows])
-            tracker = RabitTracker(self.shares, get_ip(get_address_host(self._client.scheduler.address)))
+        with cluster.noticing_losses(), distributed.Lock("lossforge-training"):
+            cluster.wait(self._rows)
+            host = get_ip(get_address_host(cluster.client.scheduler.address))
+            tracker = RabitTracker(self.shares, host, sortby="task")
             tracker.start()
             reports, orders = distributed.Queue(f"{channel}-up"), distributed.Queue(f"{channel}-down")
-            checkpoint, futures = progress.load_checkpoint(stage), []
-            for rank, (worker, threads) in enumerate(self._threads.items()):
-                share = [problem.take(slice(rank, None, self.shares)) for problem in run.problems]
-                task = (replace(run, problems=share), threads, _Relay(channel, checkpoint, rank == 0))
-                sent = self._client.scatter([_Parcel(task)], workers=[worker], hash=False)[0]
-                futures.append(self._on(worker, _boost, tracker.worker_args(), self._rows[rank], self._max_bin, sent))
+            futures = self._start(run, tracker, channel, progress.load_checkpoint(run.stage))
             try:
-                _follow(futures, reports, orders, progress, stage)
+                _follow(cluster, futures, reports, orders, progress, run.stage)
+                cluster.wait(futures)
                 history, forests = futures[0].result()
             finally:
-                orders.put("stop")
-                distributed.wait(futures, timeout=2 * ANSWER_SECONDS)
+                if cluster.is_whole():
+                    orders.put("stop")
+                    with suppress(TimeoutError, CancelledError):
+                        distributed.wait(futures, timeout=2 * ANSWER_SECONDS)
         return Boosted(history, lambda: forests)
+
+    def _start(self, run: Run, tracker: RabitTracker, channel: str, checkpoint: bytes | None) -> list[Any]:
+        """Every worker gets its parcel before any starts, so that none waits for one that never will."""
+        cluster, tasks = self._cluster, []
+        for rank, (worker, threads) in enumerate(cluster.threads.items()):
+            share = [problem.take(slice(rank, None, self.shares)) for problem in run.problems]
+            parcel = _Parcel((replace(run, problems=share), threads, _Relay(channel, checkpoint, rank == 0)))
+            sent = cluster.client.scatter([parcel], workers=[worker], hash=False)[0]
+            # The tracker ranks the workers by these ids, as text.
+            group = tracker.worker_args() | {"dmlc_task_id": f"{rank:06}", "dmlc_timeout": PEER_SECONDS}
+            tasks.append((worker, _boost, group, self._rows[rank], self._max_bin, sent))
+        return [cluster.submit(*task) for task in tasks]
 
 
 class _Parcel:
@@ -92,16 +97,14 @@ class _Parcel:
         self.content = content
 
 
-def _follow(futures: list[Any], reports: Any, orders: Any, progress: Progress, stage: str) -> None:
+def _follow(cluster: Cluster, futures: list[Any], reports: Any, orders: Any, progress: Progress, stage: str) -> None:
     while True:
         try:
-            kind, *content = reports.get(timeout=1)
+            kind, *content = reports.get(timeout=LOOK_SECONDS)
         except TimeoutError:
-            for future in futures:
-                if future.status in ("lost", "cancelled"):
-                    raise Unavailable("A Dask worker was lost during training.") from None
-                if future.status == "error":
-                    future.result()
+            cluster.check(futures)
+            if futures[0].status == "finished" and futures[0].result() is None:
+                raise Unavailable("The Dask workers stopped, since the job's process was too slow to answer.") from None
             continue
         if kind == "done":
             return
@@ -133,7 +136,7 @@ class _Relay(Progress):
                 self._order = self._orders.get(timeout=ANSWER_SECONDS)
             except TimeoutError:
                 self._order = "stop"
-        if _from_leader(self.leader, self._order) == "stop":
+        if collective.broadcast(self._order, 0) == "stop":
             raise _Stopped
 
     def load_checkpoint(self, stage: str) -> bytes | None:
@@ -146,24 +149,18 @@ class _Relay(Progress):
         self.reports.put(("checkpoint", state))
 
 
-def _from_leader(leader: bool, value: Any) -> Any:
-    """The tracker numbers the workers its own way, so the leader's number is found first."""
-    rank = collective.allreduce(np.array([collective.get_rank() * leader]), collective.Op.MAX)[0]
-    return collective.broadcast(value, int(rank))
-
-
 def _load(train: list[StoredRows], held: list[StoredRows]) -> tuple[list[Rows], list[Rows]]:
     return [rows.loaded() for rows in train], [rows.loaded() for rows in held]
 
 
-def _boost(tracker: dict[str, Any], rows: tuple[list[Rows], list[Rows]], max_bin: int, parcel: _Parcel) -> Any:
+def _boost(group: dict[str, Any], rows: tuple[list[Rows], list[Rows]], max_bin: int, parcel: _Parcel) -> Any:
     run, threads, relay = parcel.content
     relay.connect()
 
     def measure(trained: Singles, held: list[Singles]) -> Any:
-        return _from_leader(relay.leader, run.watch.measure(trained, held) if relay.leader else None)
+        return collective.broadcast(run.watch.measure(trained, held) if relay.leader else None, 0)
 
-    with CommunicatorContext(**tracker):
+    with collective.CommunicatorContext(**group):
         trainer = CpuTrainer(*rows, max_bin, threads)
         try:
             boosted = trainer.boost(replace(run, watch=replace(run.watch, measure=measure)), relay)
