@@ -1,9 +1,11 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
-COPY pyproject.toml requirements.lock README.md LICENSE ./
+COPY pyproject.toml requirements.lock requirements-cpu.txt README.md LICENSE ./
 COPY service service
 COPY workers workers
-RUN python -m venv /opt/lossforge && /opt/lossforge/bin/pip install --no-cache-dir -c requirements.lock ".[postgres,dask,onnx]"
+RUN pip install --no-cache-dir uv && python -m venv /opt/lossforge \
+    && uv pip install --no-cache --compile-bytecode --python /opt/lossforge --constraints requirements.lock \
+        --overrides requirements-cpu.txt --requirements requirements-cpu.txt ".[postgres,dask,onnx]"
 
 FROM python:3.11-slim
 COPY --from=build /opt/lossforge /opt/lossforge

@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
-INSTALL := $(UV) pip install --quiet --compile-bytecode --python .venv --constraints requirements.lock
+SMALL_XGBOOST := --overrides requirements-cpu.txt
+INSTALL := $(UV) pip install --quiet --compile-bytecode --python .venv --constraints requirements.lock $(SMALL_XGBOOST)
 
-.PHONY: demo serve test lint clients bench accuracy lock
+.PHONY: demo serve test lint clients bench accuracy truth lock
 
 demo: .venv/.run
 	$(BIN)/lossforge demo
@@ -29,16 +30,19 @@ bench: .venv/.bench .venv-peers/.ready
 accuracy: .venv/.bench .venv-peers/.ready
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
+truth: .venv/.dev
+	$(BIN)/python -m tests.truth $(ARGS)
+
 lock: $(UV)
 	$(UV) pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate --no-emit-package lossforge \
-		--all-extras --group dev --group bench pyproject.toml --output-file requirements.lock
+		--all-extras --group dev --group bench $(SMALL_XGBOOST) pyproject.toml requirements-cpu.txt --output-file requirements.lock
 
 $(UV):
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
 
-.venv/.run: pyproject.toml requirements.lock | $(UV)
-	$(INSTALL) --editable .
+.venv/.run: pyproject.toml requirements.lock requirements-cpu.txt | $(UV)
+	$(INSTALL) --editable . --requirements requirements-cpu.txt
 	touch $@
 
 .venv/.dev: .venv/.run

@@ -17,9 +17,16 @@ PASSWORDS = {"POSTGRES_PASSWORD": "made-up-1", "REDIS_PASSWORD": "made-up-2"}
 DOCKERFILE = (ROOT / "Dockerfile").read_text().replace("\\\n", "")
 
 
+def works(command):
+    """`docker` can be there without its Compose plug-in, and the old `docker-compose` writes no JSON."""
+    if not shutil.which(command[0]):
+        return False
+    return "--format" in subprocess.run([*command, "config", "--help"], capture_output=True, text=True).stdout
+
+
 def compose(passwords):
     commands = (["docker-compose"], ["docker", "compose"])
-    command = next((each for each in commands if shutil.which(each[0])), None)
+    command = next((each for each in commands if works(each)), None)
     if command is None:
         pytest.skip("needs program: docker-compose")
     command += ["--env-file", "/dev/null", "--file", ROOT / "docker-compose.yml", "config", "--format", "json"]
