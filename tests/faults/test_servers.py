@@ -79,7 +79,8 @@ def test_while_postgresql_is_away_scoring_goes_on_and_a_job_that_ends_is_not_run
                 child.resume()
                 eventually(lambda: failing_checks(service) == ("degraded", ["database", "workers"]))
                 assert ok(service.http.get("/v2/health/ready")) == {"ready": True}
-                assert refusal(service.http.post("/v1/jobs", json=spec), 503)["code"] == "unavailable"
+                error = refusal(service.http.post("/v1/jobs", json=spec), 503)
+                assert (error["code"], str(postgres.port) in error["message"]) == ("unavailable", False)
                 assert "lossforge_database_up 0.0" in service.http.get("/metrics").text
                 eventually(lambda: list(service.data_dir.glob(f"blobs/results/{job['id']}-1/model.lossforge")), 300)
                 time.sleep(4)  # Past the lease, and the time for which keys and references are trusted.

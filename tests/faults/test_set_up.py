@@ -10,13 +10,14 @@ import pytest
 from lossforge.errors import LossforgeError, Misconfigured
 from lossforge.settings import Settings
 from lossforge.store import Store
+from lossforge.store.set_up import set_up_store
 from tests.support.servers import LOOPBACK, Postgres, clean_environment, eventually, free_port
 from tests.support.service import SCRIPTS, Service
 
 
 def complaint(data_dir, **settings):
-    with pytest.raises(LossforgeError) as raised, closing(Store(Settings(data_dir=data_dir, **settings))) as store:
-        store.check_set_up()
+    with pytest.raises(LossforgeError) as raised:
+        set_up_store(Settings(data_dir=data_dir, **settings))
     assert "again" not in raised.value.message
     return raised.value.message
 
@@ -93,7 +94,7 @@ def test_missing_rights_are_named(tmp_path, guarded):
 
     execute(url, "GRANT ALL ON ALL TABLES IN SCHEMA public TO guest")
     with closing(Store(Settings(data_dir=tmp_path, database_url=as_guest(url)))) as store:
-        store.check_set_up()
+        set_up_store(store.settings)
         execute(url, "REVOKE ALL ON jobs FROM guest")
         with pytest.raises(Misconfigured, match="permission denied for table jobs"):
             store.jobs.page(1)

@@ -8,7 +8,7 @@ import select
 import signal
 import socket
 import sys
-from contextlib import closing, suppress
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -65,12 +65,9 @@ def main(listener: socket.socket, supervisor: Connection) -> None:
 
 
 def _check_service(settings: Settings) -> str:
-    from lossforge.store import Store
-    from lossforge.store.queue import open_queue
+    from lossforge.store.set_up import set_up_store
 
-    with closing(Store(settings)) as store:
-        store.check_set_up()
-    open_queue(settings).reachable()
+    set_up_store(settings)
     return "lossforge.api.app:create_app"
 
 

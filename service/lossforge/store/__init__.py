@@ -1,9 +1,5 @@
 """What the service keeps. SQL holds the truth; a blob exists for callers only once a row names it."""
 
-import logging
-
-from lossforge.errors import Misconfigured, Unavailable
-from lossforge.runtime import logs
 from lossforge.settings import Settings
 from lossforge.store.blobs import open_blobs
 from lossforge.store.database import Database
@@ -16,7 +12,6 @@ from lossforge.store.loose import LooseBlobs
 from lossforge.store.losses import Losses
 from lossforge.store.migrate import migrate
 from lossforge.store.models import Models
-from lossforge.store.permissions import require_writable
 from lossforge.store.workers import Workers
 
 
@@ -36,18 +31,6 @@ class Store:
         self.losses = Losses(self.database)
         self.deliveries = Deliveries(self.database)
         self.workers = Workers(self.database)
-
-    def check_set_up(self) -> None:
-        """Refuse to start on a fault that would otherwise show only at the first upload or job."""
-        scratch_dir = self.settings.scratch_dir
-        require_writable(scratch_dir if scratch_dir.exists() else scratch_dir.parent)
-        self.database.check_writable()
-        try:
-            self.blobs.check_writable()
-        except Misconfigured:
-            raise
-        except Unavailable as error:
-            logs.note("the blob store is not answering; starting without it", logging.WARNING, error)
 
     def close(self) -> None:
         self.database.engine.dispose()

@@ -23,7 +23,7 @@ _AWAY = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.InternalError, s
 class Database:
     def __init__(self, settings: Settings) -> None:
         self._kind = open_engine(settings)
-        self.engine = self._kind.engine
+        self.engine, self.name = self._kind.engine, self._kind.name
         # SQLite's waiting writers sleep and retry; a lock hands over at once, at least within this process.
         self._turn: AbstractContextManager[Any] = threading.Lock() if self.engine.name == "sqlite" else nullcontext()
         self._away_since: float | None = None
@@ -47,17 +47,6 @@ class Database:
             self._kind.prepare_migration(connection, first)
             self._kind.begin(connection, "migrate")
             yield connection
-
-    @contextmanager
-    def starting(self, step: str) -> Iterator[None]:
-        """At start-up an operator is reading, and needs the driver's own words."""
-        try:
-            yield
-        except (Unavailable, sa.exc.DBAPIError) as error:
-            failed = error if isinstance(error, sa.exc.DBAPIError) else error.__cause__
-            if not isinstance(failed, sa.exc.DBAPIError):
-                raise
-            raise Misconfigured(f"Cannot {step} the database {self._kind.name}: {_words(failed)}.") from None
 
     def rows(self, query: sa.Select[Any]) -> list[Row]:
         with self.read() as connection:
@@ -85,7 +74,7 @@ class Database:
         self.rows(sa.select(sa.column("version_num")).select_from(sa.table("alembic_version")))
 
     def check_writable(self) -> None:
-        with self.starting("write to"), self.read() as connection:
+        with self.read() as connection:
             self._kind.check_writable(connection)
 
     def seconds_away(self) -> float:
@@ -101,7 +90,7 @@ class Database:
             raise Conflict("Another request changed what this one depends on at the same moment. Try again.") from error
         except sa.exc.SQLAlchemyError as error:
             if isinstance(error, sa.exc.DBAPIError) and error.orig and self._kind.is_lasting(error.orig):
-                fault: Unavailable = Misconfigured(f"The database needs its operator: {_words(error)}.")
+                fault: Unavailable = Misconfigured(f"The database needs its operator: {drivers_words(error)}.")
             elif not isinstance(error, _AWAY):
                 raise
             elif disk_is_full(error):
@@ -121,6 +110,6 @@ def upsert(connection: sa.Connection, table: sa.Table, values: dict[str, Any], c
     return row
 
 
-def _words(error: sa.exc.DBAPIError) -> str:
+def drivers_words(error: sa.exc.DBAPIError) -> str:
     """The first line names the cause. The rest may quote a statement."""
     return str(error.orig).strip().partition("\n")[0].rstrip(".")

@@ -1,5 +1,7 @@
 """Bringing a database to the current schema. Every process does so as it starts; they take turns."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -10,10 +12,11 @@ from lossforge.store.database import Database
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
-def migrate(database: Database) -> None:
+def migrate(database: Database, step: Callable[[str], AbstractContextManager[object]] = nullcontext) -> None:
+    """`step` wraps each step, and is told what that does to the database."""
     # A migration's file starts with its revision, which spares the usual start the import of Alembic.
     revisions = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
-    with database.starting("open"), database.read() as connection:
+    with step("open"), database.read() as connection:
         current = _revision(connection)
     if current == revisions[-1]:
         return
@@ -26,8 +29,8 @@ def migrate(database: Database) -> None:
     from alembic import command
     from alembic.config import Config
 
-    step = "create the tables in" if current is None else "upgrade"
-    with database.starting(step), database.migrating(first=current is None) as connection:
+    change = "create the tables in" if current is None else "upgrade"
+    with step(change), database.migrating(first=current is None) as connection:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
         command.upgrade(config, "head")

@@ -42,7 +42,10 @@ class S3Blobs:
         self._cache = cache
         cache.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._store = _connect(self._url, _READ_SECONDS, retries=4)
-        self._probe = _connect(self._url, _PROBE_SECONDS, retries=0)
+
+    @cached_property
+    def _probe(self) -> S3Store:
+        return _connect(self._url, _PROBE_SECONDS, retries=0)
 
     @cached_property
     def _bulk(self) -> S3Store:

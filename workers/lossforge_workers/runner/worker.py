@@ -22,6 +22,7 @@ from lossforge.schemas.jobs import Job
 from lossforge.settings import Settings
 from lossforge.store import Store
 from lossforge.store.queue import open_queue
+from lossforge.store.set_up import set_up_store
 from lossforge_workers.runner import warmup
 from lossforge_workers.runner.attempt import Attempt
 from lossforge_workers.runner.child import Child, ready_child
@@ -37,8 +38,8 @@ class Worker:
         if settings.dask_url and not find_spec("distributed"):
             raise Misconfigured("LOSSFORGE_DASK_URL is set, which needs Dask: pip install 'lossforge[dask]'.")
         self._settings = settings
+        set_up_store(settings)
         self._store = Store(settings)
-        self._store.check_set_up()
         self._queue = open_queue(settings)
         self._heartbeat = Heartbeat(
             self._store.workers, f"{socket.gethostname()}:{os.getpid()}", settings.lease_seconds
