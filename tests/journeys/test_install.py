@@ -211,7 +211,8 @@ def test_a_stopped_demo_leaves_no_process(tmp_path, ending):
     # A shell's background jobs, a CI run among them, would pass on an ignored SIGINT.
     options = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with Program([SCRIPTS / "lossforge", "demo"], tmp_path / "log", isolated(tmp_path), **options) as demo:
-        eventually(lambda: "How long" in demo.log.read_text() and len(demo.family()) > 3, seconds=300)
+        eventually(lambda: demo.process.poll() is not None or is_training(demo), seconds=300)
+        assert demo.process.poll() is None, demo.log.read_text()
         started = demo.family()[1:]
         demo.process.send_signal(ending)
         status = demo.process.wait(60)
@@ -220,6 +221,10 @@ def test_a_stopped_demo_leaves_no_process(tmp_path, ending):
     if ending == signal.SIGINT:
         assert status == 130
         assert not list((tmp_path / "tmp").iterdir())
+
+
+def is_training(demo):
+    return "How long" in demo.log.read_text() and len(demo.family()) > 3
 
 
 def alive(process):
