@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from lossforge.errors import LossforgeError
 from lossforge.schemas.keys import Key
-from lossforge.schemas.models import ModelCard, Output, Provenance
+from lossforge.schemas.models import ModelCard, Provenance
 from lossforge.schemas.tables import Field, TableProfile
 from lossforge.store.datasets import dataset_folder
 from lossforge.store.jobs import NewJob, Submission
@@ -17,7 +17,6 @@ CARD = ModelCard(
     target=Field(name="y", type="numeric"),
     outputs=[{"name": "y", "link": "identity"}],
     features=[Field(name="x", type="numeric")],
-    outputs=[Output(name="y", link="identity")],
     rounds=1,
     spec={"objective": {"loss": "squared"}},
     metrics={"mae": 1.5},
