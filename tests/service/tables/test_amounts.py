@@ -101,3 +101,12 @@ def test_percentages_for_a_column_of_bare_numbers(upload):
             score(data, fields)
         with pytest.raises(InvalidInput, match="is a percentage"):
             upload(data).read(fields)
+
+
+def test_milli_is_not_mega(upload):
+    table = upload(as_csv([["x"], *([f"{number} MW"] for number in range(30)), ["40 Mw"], ["500 mW"]]))
+    assert cells(table)["x"][-3:] == [29, 40, None]
+    assert "'500 mW' on line 33" in " ".join(table.profile.warnings)
+    assert score("x\n7 mw\n", fields_of(table)) == {"x": [7]}
+    with pytest.raises(InvalidInput, match="'7 mW' is not a number"):
+        score("x\n7 mW\n", fields_of(table))

@@ -21,6 +21,7 @@ _WITH_COMMA = (
 _CURRENCY = r"(?:[$€£¥₹₩₽]|R\$|USD|EUR|GBP|CHF)"
 # A letter joined to digits is more often a code (7B) than a unit, so only well-known units may touch the number.
 _UNIT = rf" *(?:%|{_CURRENCY}|°[CF]?|kg|mg|km|cm|mm|ml|ms|lbs?|kWh)| \p{{L}}[\p{{L}}/²³]{{0,11}}"
+_MILLI_OR_MEGA = re.compile("[mM](?:W|Wh|V|J|Pa|Hz|\N{GREEK CAPITAL LETTER OMEGA})")
 _PARTS = rf"^([+-]?) *({_CURRENCY}?) *([+-]?) *([0-9.,' ]*[0-9]\.?{_EXPONENT})((?:{_UNIT})?)$"
 _AFTER = rf"((?: *(?:%|{_CURRENCY}))?)"
 # How ledgers write amounts. Each pattern gives way to its text here, followed by its groups.
@@ -83,6 +84,12 @@ def read_numbers(text: pl.Series) -> NumberReadings:
     point = value(_WITH_POINT, digits.str.replace_all("[,' ]", ""))
     comma = value(_WITH_COMMA, digits.str.replace_all("[.' ]", "").str.replace(",", ".", literal=True))
     return NumberReadings(*frame.select(point.alias("point"), comma.alias("comma"), "unit"))
+
+
+def is_unit(units: pl.Series, unit: str) -> pl.Series:
+    """In any letter case, except that mW is not MW."""
+    same = units.str.to_lowercase() == unit.lower()
+    return same & (units != unit[0].swapcase() + unit[1:]) if _MILLI_OR_MEGA.fullmatch(unit) else same
 
 
 def on_side(text: pl.Series, side: str) -> pl.Series:

@@ -20,7 +20,14 @@ from lossforge.tables.types.dates import (
     zones_of_times,
 )
 from lossforge.tables.types.dtypes import as_text, simplified, within_calendar
-from lossforge.tables.types.numerals import DecimalMarks, NumberReadings, points_are_decimal, read_numbers, signed
+from lossforge.tables.types.numerals import (
+    DecimalMarks,
+    NumberReadings,
+    is_unit,
+    points_are_decimal,
+    read_numbers,
+    signed,
+)
 from lossforge.tables.words import FLAGS, PLAIN_MISSING, missing_numbers, missing_words, name_key, trimmed
 
 DTYPES: Mapping[str, pl.DataType] = {"numeric": pl.Float64(), "categorical": pl.String(), "date": DATETIME}
@@ -149,7 +156,7 @@ class ColumnParser:
         text = trimmed(text, missing_words(self.field))
         readings = read_numbers(signed(text, self.field.minus) if self.field.minus else text)
         unit = "%" if self.field.percent == "fraction" else self.field.unit
-        foreign_unit = (readings.units.str.to_lowercase() != (unit or "").lower()).fill_null(False)
+        foreign_unit = ~is_unit(readings.units, unit or "").fill_null(True)
         if not unit:
             self._refuse_first(readings.units == "%", text, batch, _AMBIGUOUS_PERCENT)
         faulty = (readings.under(None).is_null() & text.is_not_null()) | foreign_unit

@@ -22,7 +22,7 @@ from lossforge.tables.types.dates import (
 )
 from lossforge.tables.types.dtypes import as_text, simplified, within_calendar
 from lossforge.tables.types.inference import FEW, FEW_WORDS, MOST_STRAY_TEXT, NAMED, Strays, TypeInference
-from lossforge.tables.types.numerals import on_side, read_numbers, signed
+from lossforge.tables.types.numerals import is_unit, on_side, read_numbers, signed
 from lossforge.tables.types.parsing import given_words
 from lossforge.tables.words import MISSING_AMONG_NUMBERS, trimmed
 
@@ -172,13 +172,12 @@ class ColumnSurvey:
 
     def _units(self, units: pl.Series) -> Iterator[tuple[str, pl.Series]]:
         """The commonest units, each in one letter case, and which cells have it."""
-        lower = units.str.to_lowercase()
         for unit in units.drop_nulls().value_counts(sort=True)[:_MOST_UNITS, 0]:
-            unit = next((known for known in self.seen.units if known.lower() == unit.lower()), unit)
-            cells = (lower == unit.lower()).fill_null(False)
+            unit = next((known for known in self.seen.units if is_unit(pl.Series([unit]), known)[0]), unit)
+            cells = is_unit(units, unit).fill_null(False)
             if cells.any() and (unit in self.seen.units or len(self.seen.units) < _MOST_UNITS):
                 yield unit, cells
-                lower = lower.set(cells, None)
+                units = units.set(cells, None)
 
     def _see_dates(self, text: pl.Series, counts: pl.Series, column: pl.Series, batch: Batch) -> None:
         if len(text) > 1000 and not any(map(is_date, text.head(50))):
