@@ -5,9 +5,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from tests.support.samples import sample
+from tests.support.samples import QUICK, sample
 from tests.support.servers import DaskCluster
 from tests.support.service import SCRIPTS, Service, ok
+from tests.support.spellings import UNITS, as_text, with_effects
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +46,14 @@ def test_the_held_out_score_is_one_machines(service, cluster, loss):
         scores.append(where.run({"kind": "evaluate", "model": model, "dataset": test})["result"]["metrics"]["loss"])
     assert scores[1] == pytest.approx(scores[0], rel=0.01)
     assert all(count > before[worker] for worker, count in tasks_run(client).items())
+
+
+def test_spellings_that_the_target_tells_apart_stay_apart(cluster):
+    service, client = cluster
+    before, fresh = tasks_run(client), with_effects(UNITS, seed=1)
+    model = service.train(as_text(with_effects(UNITS)), "y", "squared", booster=QUICK)
+    assert np.std(service.predict(model, as_text(fresh))["predictions"] - fresh["y"]) < 1.3
+    assert tasks_run(client) != before
 
 
 def test_tuning_prunes_on_the_cluster_and_a_cancelled_job_frees_it(cluster):

@@ -10,7 +10,7 @@ import numpy as np
 from lossforge.bundle import Bundle
 from lossforge.features import Encoder
 from lossforge.runtime.arrays import Array
-from lossforge.tables import missing_numbers
+from lossforge.tables.words import missing_numbers, missing_words
 
 NO_PARENT = 2**31 - 1
 
@@ -88,9 +88,12 @@ def _recipe(bundle: Bundle) -> dict[str, Any]:
         field = bundle.encoding.inputs[column.input].field
         described: dict[str, Any] = {"input": field.name, "kind": column.kind}
         if (levels := codes[column.input]) is not None:
-            described["levels"] = {key: column.values[code] for key, code in levels.items()}
+            spelled = {text: levels[key] for text, key in field.spellings.items() if key in levels}
+            described["levels"] = {key: column.values[code] for key, code in (levels | spelled).items()}
+            if spelled:  # a reader that knows only lower case must fail
+                described["kind"] = "exact_lookup"
             blank, unseen = (math.nan if value is None else value for value in (column.missing, column.unseen))
-            described |= {"blank": blank, "unseen": unseen}
+            described |= {"blank": blank, "unseen": unseen, "missing": sorted(missing_words(field))}
             # A reader that knows only this one value must fail where it would be wrong for one of the two.
             if column.missing == column.unseen:
                 described["other"] = unseen

@@ -89,9 +89,10 @@ def _class_weights(given: ParamValue, label: Floats, classes: list[str], weight:
             raise InvalidInput(f"class_weights has {len(given)} values for {len(classes)} classes.", param)
         return given
     if isinstance(given, dict):
-        by_key = {name.strip().casefold(): value for name, value in given.items()}
-        if unknown := sorted(by_key.keys() - {name.casefold() for name in classes}):
+        named = {name.casefold(): name for name in classes}
+        by_class = {n if n in classes else named.get(n.strip().casefold(), n): value for n, value in given.items()}
+        if unknown := sorted(by_class.keys() - set(classes)):
             raise InvalidInput(f"class_weights names {unknown[0]!r}, no class. {suggest(unknown[0], classes)}", param)
-        return [by_key.get(name.casefold(), 1.0) for name in classes]
+        return [by_class.get(name, 1.0) for name in classes]
     totals = np.bincount(label.astype(np.intp), weight, len(classes))
     return [float(totals.mean() / total) if total else 1.0 for total in totals]

@@ -63,7 +63,7 @@ def find_features(spec: TrainSpec, table: StoredTable, roles: Roles) -> dict[str
     features = {
         column.name: declared.get(column.name, column.type)
         for column in table.profile.columns
-        if column.name not in left_out and column.missing < table.profile.rows
+        if column.name not in left_out and (column.missing < table.profile.rows or column.respelled)
     }
     if not features:
         raise InvalidInput("No column is left to be a feature.", "columns")

@@ -1,6 +1,6 @@
 """A training job, checked and with its rows sorted into folds."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,12 +12,13 @@ from lossforge.losses.checks import check_trainable
 from lossforge.planning.columns import find_features, find_monotone, find_roles
 from lossforge.planning.labelled import Labelled, Roles, optional_field, read_labelled, require_columns
 from lossforge.planning.options import check_options, check_sizes
+from lossforge.planning.spellings import merged_elsewhere, settle_classes
 from lossforge.planning.splits import Fold, make_folds, read_groups, resolve_validation
 from lossforge.planning.wild import without_wild
 from lossforge.runtime.arrays import Indices
 from lossforge.schemas.models import Output
 from lossforge.schemas.specs import TrainSpec, Validation
-from lossforge.schemas.tables import ColumnType
+from lossforge.schemas.tables import ColumnType, Field
 from lossforge.tables import StoredTable
 from lossforge.tasks import Task, task_of_loss
 
@@ -39,6 +40,11 @@ class Plan:
     folds: list[Fold]
     ids: list[str]
     warnings: list[str]
+    spelled: dict[str, Field] = field(default_factory=dict)  # the features that keep some spellings apart
+
+    @property
+    def feature_fields(self) -> list[Field]:
+        return [self.spelled.get(name) or self.table.field(name, kind) for name, kind in self.features.items()]
 
     @property
     def task(self) -> Task:
@@ -85,6 +91,8 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
     for name in spec.segments:
         (validation or table).field(name, param="segments")
 
+    roles = replace(roles, target=settle_classes(table, roles.target, features, loss, warnings))
+    warnings += merged_elsewhere(spec, table, features)
     data, classes = read_labelled(table, roles, loss, warnings, positive=spec.objective.positive)
     if loss.definition.link == "log" and not (data.label > 0).any():
         raise InvalidInput(f"The target {roles.target.name!r} is never above 0, so there is no rate to fit.", "target")

@@ -64,6 +64,9 @@ class Field(Strict):
     whole: bool = pydantic.Field(False, description="Held only whole numbers, so 1.234 may well mean 1234.")
     missing_words: list[str] = pydantic.Field([], description="Mean missing here, besides the usual words.")
     value_words: list[str] = pydantic.Field([], description="Usual words for missing that are values here.")
+    spellings: dict[str, str] = pydantic.Field(
+        {}, description="Where training kept spellings such as mW and MW apart: the one that each text stands for."
+    )
     stray_words: list[str] = pydantic.Field([], description="Mean missing while the column is numbers or dates.")
     decimal: DecimalMark | None = pydantic.Field(None, description="Set if the numbers held commas.")
     unit: str | None = pydantic.Field(None, description="Written beside the numbers.")
@@ -85,6 +88,9 @@ class ColumnProfile(Field):
     distinct: int = pydantic.Field(description="Exact for categories; for numbers and dates, estimated past 30,000.")
     infinite: int = pydantic.Field(0, description="How many of the missing cells were infinite or too large.")
     strays: int = pydantic.Field(0, description="How many of the missing cells held one of `stray_words`.")
+    respelled: bool | None = pydantic.Field(
+        None, description="A category, or a missing value, is written in several ways. Null if that was not recorded."
+    )
     integers: bool = pydantic.Field(False, description="Every cell is a whole number in its plainest spelling.")
 
 

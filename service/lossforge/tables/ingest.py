@@ -100,17 +100,20 @@ class _Pass:
         self._missing = [0] * len(fields)
         capacity = 2**15 if len(fields) <= 256 else 2**12 if len(fields) <= 1024 else 2**10
         self._distinct = [_Distinct(inf if field.type == "categorical" else capacity) for field in fields.values()]
+        self._spellings = {at: _Distinct(inf) for at, field in fields.items() if field.type == "categorical"}
         self._writer = TableWriter(path, "parquet", compress=False)
 
     def add(self, batch: Batch) -> None:
         columns = [parser.parse(batch) for parser in self.parsers]
         with ThreadPoolExecutor(1, "write") as pool:
             written = pool.submit(self._writer.write, pl.DataFrame(columns))
-            for index, (column, field) in enumerate(zip(columns, self.fields.values(), strict=True)):
+            for index, (column, (at, field)) in enumerate(zip(columns, self.fields.items(), strict=True)):
                 self._missing[index] += column.null_count()
-                self._distinct[index].add(
-                    level_keys(column.alias("").unique(), field) if field.type == "categorical" else column
-                )
+                if field.type == "categorical":
+                    self._spellings[at].add(spellings := column.alias("").unique())
+                    self._distinct[index].add(level_keys(spellings, field))
+                else:
+                    self._distinct[index].add(column)
             written.result()
         self.rows += len(batch.places)
 
@@ -126,6 +129,8 @@ class _Pass:
                 distinct=min(distinct.count(), self.rows - missing),
                 infinite=infinite[field.name],
                 strays=surveys[at].seen.strays(field.type).count,
+                respelled=surveys[at].seen.ways_to_be_missing(field, missing) > 1
+                or (at in self._spellings and self._spellings[at].count() > distinct.count()),
                 integers=surveys[at].seen.integers and field.type == "numeric",
             )
             for (at, field), missing, distinct in zip(fields.items(), self._missing, self._distinct, strict=True)

@@ -112,7 +112,7 @@ class StoredTable:
         if field.type == column.type == "categorical":
             return missing_words(field) == missing_words(column)
         if field.type == "categorical":
-            return column.integers and (field.levels == "number" or not column.missing)
+            return column.integers and (not column.missing or (field.levels == "number" and not field.value_words))
         if field.type != column.type:
             return False
         if field.type == "date":

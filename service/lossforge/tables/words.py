@@ -28,11 +28,16 @@ _WHOLE = re.compile(r"([+-]?[0-9]{1,100})(?:\.0*)?")
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?")
 
 
+def tidied(text: str) -> str:
+    """Letter width, runs of spaces and the way an accent is stored do not count."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFC", text.translate(_NARROW))
+    return " ".join(text.strip(PADDING).split())
+
+
 def name_key(name: str) -> str:
-    """Letter case and width, runs of spaces and the way an accent is stored do not count."""
-    if not name.isascii():
-        name = unicodedata.normalize("NFC", name.translate(_NARROW))
-    return " ".join(name.strip(PADDING).casefold().split())
+    """Nor does letter case."""
+    return tidied(name).casefold()
 
 
 def missing_words(field: Field) -> Collection[str]:
@@ -76,7 +81,7 @@ def level_key(value: object, field: Field) -> str | None:
 def level_keys(values: pl.Series, field: Field) -> pl.Series:
     """The text by which the values of a typed categorical column compare."""
     spellings = values.alias("").unique().drop_nulls()
-    if len(spellings) > 1000 and field.levels != "number":
+    if len(spellings) > 1000 and field.levels != "number" and not field.spellings:
         # Where lower case is all it takes, as with most ids, Python need not see each value.
         plain = spellings.str.contains(r"^[!-~]+( [!-~]+)*$")
         if plain.all() and not spellings.str.contains(r"\.0+$").any():
@@ -87,6 +92,11 @@ def level_keys(values: pl.Series, field: Field) -> pl.Series:
 
 
 def _key(text: str, field: Field) -> str:
+    key, apart = _merged_key(text, field), field.spellings
+    return apart.get(text) or apart.get(tidied(text)) or apart[key] if key in apart else key
+
+
+def _merged_key(text: str, field: Field) -> str:
     key = name_key(text)
     if field.levels == "number":
         key = _by_value(key, field)

@@ -35,6 +35,18 @@ MOST_COPIES, MOST_COPIES_SHARE = 20, 0.02  # a row that is commoner than both is
 # Copies share their label. Where suspects disagree this often, relative to unrelated rows, they are no copies.
 COPY_DISAGREEMENT = 0.25
 
+# Spellings, such as mW and MW, or null and an empty cell
+# A bound on how often a table with mere typos has any kept apart. It is loose, so the true rate is far lower.
+SPELLING_CHANCE = 0.01
+# The rows that judge them. Rare spellings keep all of theirs, and common ones share what is left.
+SPELLING_ROWS, SPELLING_CELLS, FEWEST_ROWS_OF_A_SPELLING = (20_000, 200_000), 10_000_000, 10
+SPELLING_PARTNERS = 30  # columns whose effect may depend on the spelling; each one tried costs a little power
+# Where each group of rows has one spelling, a group counts once. Fewer groups than this could never prove anything.
+GROUPS_TO_JUDGE_SPELLINGS = 50
+# Features also tell which clerk typed YES. So a class is split only if it is a code, with at most this many letters.
+LETTERS_OF_A_CODE = 2
+ROWS_TO_SPLIT_CLASSES, FEATURES_TO_SPLIT_CLASSES = 5000, 100  # no more, since the caller waits for this
+
 # Target encoding
 FEW_LEVELS = 16  # trees can tell this many apart in any order
 # A level trains on its own value where its rows clearly outweigh the prior, so that they cannot be read back from it.

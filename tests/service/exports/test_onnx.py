@@ -10,6 +10,7 @@ import pytest
 from lossforge.errors import InvalidInput
 from lossforge.exports import export
 from lossforge.features import Column, Encoding, Input
+from lossforge.features.spellings import with_spellings
 from lossforge.schemas.tables import Field
 from tests.support.bundles import TASKS, expected, make_bundle, random_forest, sample_frame
 
@@ -64,7 +65,13 @@ def with_input(source, column):
 
 
 WORDS = ["North", "New  York", "Île", "Straße", "İzmir", "ΟΔΟΣ", "a.b*(c)", "007", "7.5", "none", "東京"]
+APART = ["NORTH", "New York", "NEW YORK", "île"]
 ODD = ["NA", "", "?", "elsewhere", "aXb(c)", "STRASSE", "new\tyork", "7", "7.0", "007.00", "+7", "7.50", "-0", "1.0"]
+
+
+def kept_apart(*values):
+    clusters = [[[text] for text in texts] for texts in values]
+    return {"spellings": with_spellings(Field(name="x", type="categorical"), clusters).spellings}
 
 
 @pytest.mark.parametrize(
@@ -75,6 +82,8 @@ ODD = ["NA", "", "?", "elsewhere", "aXb(c)", "STRASSE", "new\tyork", "7", "7.0",
         ({"levels": "number"}, ["0", "1", "7", "7.5", "-7.5", "0.25", "70"]),
         ({"flag": True}, ["False", "True"]),
         ({"flag": True, "levels": "number"}, ["0", "1"]),
+        (kept_apart(["North", "NORTH"], ["New York", "New  York", "NEW YORK"], ["Île", "île"]), [*WORDS, *APART]),
+        (kept_apart(["Strasse", "Straße"], ["é", "e\u0301"]), ["Strasse", "Straße", "é", "e\u0301", "other"]),
         ({}, [f"N{number}" for number in range(700)]),
     ],
 )

@@ -33,10 +33,9 @@ class DenseSource(ABC):
         self._sample_cells: list[Floats] = []
         self._complete: list[bool] = []
         self.warnings: list[str] = []
-        fields = [plan.table.field(name, kind) for name, kind in plan.features.items()]
         inputs: list[Input] = []
         columns: list[Column] = []
-        for found in self._survey(fields, sample, self.warnings, threads):
+        for found in self._survey(plan.feature_fields, sample, self.warnings, threads):
             for column, encoded in found.columns:
                 self._keep(len(columns), encoded)
                 columns.append(column.model_copy(update={"input": len(inputs)}))

@@ -8,6 +8,7 @@ from lossforge.features import column_of
 from lossforge.planning import Plan
 from lossforge.runtime.arrays import Array, Floats, Indices
 from lossforge.schemas.tables import ColumnProfile
+from lossforge.tables import level_keys
 from lossforge.tasks import cutoffs
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
@@ -36,7 +37,10 @@ def find_copies(plan: Plan) -> Indices | None:
 
 def _hashes(plan: Plan, column: ColumnProfile) -> Array:
     field = plan.table.field(column.name, plan.features[column.name])
-    return column_of(plan.table.read([field]), field).hash().to_numpy()[plan.data.rows]
+    values = column_of(plan.table.read([field]), field)
+    if field.type == "categorical" and column.respelled is not False:
+        values = level_keys(values, field)
+    return values.hash().to_numpy()[plan.data.rows]
 
 
 def _tied_rows(plan: Plan, columns: list[ColumnProfile]) -> tuple[Indices, Array]:

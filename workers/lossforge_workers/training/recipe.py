@@ -6,6 +6,7 @@ from lossforge.bundle import Bundle
 from lossforge.planning import Plan
 from lossforge.schemas.report import Tuning
 from lossforge_workers.backends import Backend
+from lossforge_workers.matrix.source import Source
 from lossforge_workers.progress import Progress
 from lossforge_workers.training.calibrate import calibrate, calibrate_without_validation, carry_threshold
 from lossforge_workers.training.check import check
@@ -17,16 +18,26 @@ from lossforge_workers.training.recent import validate_recent
 from lossforge_workers.training.refit import fit_all_rows, served_fit
 from lossforge_workers.training.rival import train_rival
 from lossforge_workers.training.screen import screen
+from lossforge_workers.training.spellings import settle_spellings
 from lossforge_workers.training.tune import tune
 from lossforge_workers.training.validate import Validated, validate
 from lossforge_workers.training.workspace import Workspace
 
 
 def train(given: Plan, backend: Backend, progress: Progress, trained_by: str) -> Bundle:
-    plan = screen(given)
+    screened = screen(given)
+    source, trained = _fit(settle_spellings(screened), backend, progress)
+    if tuning := trained.tuning:
+        # The tuned loss may tell other spellings apart, and the resolved spec must give this model again.
+        tuned = settle_spellings(replace(screened, spec=trained.plan.spec, loss=trained.plan.loss))
+        if tuned.spelled != trained.plan.spelled:
+            source, trained = _fit(tuned, backend, progress)
+    return package(source, replace(trained, tuning=tuning), trained_by)
+
+
+def _fit(plan: Plan, backend: Backend, progress: Progress) -> tuple[Source, Trained]:
     work = Workspace(plan, backend.load(plan, report_rows(plan).sample), backend, progress)
-    trained = _with_validation(work) if plan.spec.validation else _without_validation(work)
-    return package(work.source, trained, trained_by)
+    return work.source, _with_validation(work) if plan.spec.validation else _without_validation(work)
 
 
 def _with_validation(untuned: Workspace) -> Trained:

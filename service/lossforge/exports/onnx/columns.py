@@ -1,17 +1,20 @@
 """The encoding as ONNX nodes: raw columns to the matrix."""
 
 import math
+from collections.abc import Callable
 from functools import partial, reduce
 
 import numpy as np
+import polars as pl
 
 from lossforge.errors import InvalidInput
 from lossforge.exports.onnx.graph import FLOAT, INT64, Graph
-from lossforge.exports.onnx.spellings import pattern_of, pattern_of_missing
+from lossforge.exports.onnx.spellings import exact_pattern, pattern_in_this_case, pattern_of, pattern_of_missing
 from lossforge.features import Encoding, Input
 from lossforge.features.encoder import FLOAT32_MAX
+from lossforge.features.levels import codes_by_key
 from lossforge.schemas.tables import Field
-from lossforge.tables import missing_numbers
+from lossforge.tables.words import level_keys, missing_numbers, tidied
 
 # RE2 refuses a pattern whose program is too large.
 LEVELS_A_PATTERN = 200
@@ -58,19 +61,36 @@ def _add_cells(graph: Graph, source: Input) -> str:
 
 
 def _add_level_number(graph: Graph, source: Input) -> str:
-    """1 for the first level, one past the last for a missing value, and 0 for an unseen one.
-
-    A look-up table would miss a level in other letter case or with stray spaces, which the service accepts. So each
-    bit of the number comes from a pattern of all the levels that have that bit.
-    """
-    name, number = source.field.name, graph.filled(source.field.name, 0)
-    for bit in (2**power for power in range(len(source.levels).bit_length())):
-        levels = [level for code, level in enumerate(source.levels, 1) if code & bit]
-        matches = [
-            graph("RegexFullMatch", name, pattern=pattern_of(levels[start : start + LEVELS_A_PATTERN], source.field))
-            for start in range(0, len(levels), LEVELS_A_PATTERN)
-        ]
-        found = graph("Cast", reduce(partial(graph, "Or"), matches), to=INT64)
-        number = graph("Add", number, graph("Mul", found, bit))
-    blank = graph("RegexFullMatch", name, pattern=pattern_of_missing(source.field))
+    """1 for the first level, one past the last for a missing value, and 0 for an unseen one."""
+    field, merged = source.field, source.field.model_copy(update={"spellings": {}})
+    codes = codes_by_key(field, source.levels)
+    apart = {text: codes.get(key, -1) + 1 for text, key in field.spellings.items()}
+    keys = level_keys(pl.Series(source.levels, dtype=pl.String), merged)
+    usual = {level: apart.get(key, code) for code, (level, key) in enumerate(zip(source.levels, keys, strict=True), 1)}
+    number = _add_match(graph, field.name, usual, partial(pattern_of, field=merged))
+    # As in the service, a nearer match overrides.
+    for tidy, pattern in (True, pattern_in_this_case), (False, exact_pattern):
+        if texts := {text: code for text, code in apart.items() if (text == tidied(text)) == tidy}:
+            nearer = _add_match(graph, field.name, texts, pattern)
+            number = graph("Where", graph("Greater", nearer, 0), nearer, number)
+    blank = graph("RegexFullMatch", field.name, pattern=pattern_of_missing(field))
     return graph("Where", blank, len(source.levels) + 1, number)
+
+
+def _add_match(graph: Graph, name: str, numbers: dict[str, int], pattern: Callable[[list[str]], str]) -> str:
+    """The number of the text that matches, or 0.
+
+    A look-up table would miss a text in other letter case or with stray spaces, which the service accepts. So each
+    bit of the number comes from a pattern of all the texts that have that bit.
+    """
+    number = graph.filled(name, 0)
+    for bit in (2**power for power in range(max(numbers.values(), default=0).bit_length())):
+        texts = [text for text, code in numbers.items() if code & bit]
+        matches = [
+            graph("RegexFullMatch", name, pattern=pattern(texts[start : start + LEVELS_A_PATTERN]))
+            for start in range(0, len(texts), LEVELS_A_PATTERN)
+        ]
+        if matches:
+            found = graph("Cast", reduce(partial(graph, "Or"), matches), to=INT64)
+            number = graph("Add", number, graph("Mul", found, bit))
+    return number

@@ -15,13 +15,23 @@ def pattern_of(levels: list[str], field: Field) -> str:
     return _any_of({spelling for level in levels for spelling in _spellings(level, field)})
 
 
+def pattern_in_this_case(texts: list[str]) -> str:
+    forms = {unicodedata.normalize(form, text) for text in texts for form in ("NFC", "NFD")}
+    return _any_of(set(map(_spaced, forms)), flags="")
+
+
+def exact_pattern(texts: list[str]) -> str:
+    padding = f"[{_escape(PADDING)}]*"
+    return f"{padding}(?:{'|'.join(map(_escape, texts))}){padding}"
+
+
 def pattern_of_missing(field: Field) -> str:
     return _any_of(set(map(_escape, missing_words(field))))
 
 
-def _any_of(spellings: set[str]) -> str:
+def _any_of(spellings: set[str], flags: str = "(?i)") -> str:
     padding = f"(?:{_SPACE}|[{_escape(PADDING)}])*"
-    return f"(?i){padding}(?:{'|'.join(sorted(spellings))}){padding}"
+    return f"{flags}{padding}(?:{'|'.join(sorted(spellings))}){padding}"
 
 
 def _spellings(level: str, field: Field) -> list[str]:
@@ -31,7 +41,7 @@ def _spellings(level: str, field: Field) -> list[str]:
     patterns = []
     for text in texts | {level}:
         # RE2 folds case a letter at a time, so it does not know that ß is ss.
-        pattern = f"{_SPACE}+".join(map(_escape, text.split())).replace("ss", "(?:ss|ß)")
+        pattern = _spaced(text).replace("ss", "(?:ss|ß)")
         if (number := _NUMBER(text)) and field.levels != "text":
             sign, whole, fraction = number.groups()
             if field.levels == "whole":
@@ -42,6 +52,10 @@ def _spellings(level: str, field: Field) -> list[str]:
                 pattern = rf"{'[+-]?' if whole == '0' else sign or '[+]?'}0*{whole}(?:\.0*)?"
         patterns.append(pattern)
     return patterns
+
+
+def _spaced(text: str) -> str:
+    return f"{_SPACE}+".join(map(_escape, text.split()))
 
 
 def _escape(text: str) -> str:

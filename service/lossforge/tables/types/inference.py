@@ -12,7 +12,7 @@ from lossforge.tables.reader import Reader
 from lossforge.tables.types.dates import EPOCHS
 from lossforge.tables.types.numerals import DecimalMarks
 from lossforge.tables.types.parsing import AMBIGUOUS_NUMBER, given_words, refusal
-from lossforge.tables.words import FLAGS, MISSING
+from lossforge.tables.words import FLAGS, MISSING, missing_words
 
 FEW = 500  # distinct values; with more, and fractions, a column is a measurement whatever its zeros
 NAMED = 5
@@ -62,7 +62,7 @@ class TypeInference:
     long_digits: bool = False
     point_zero: bool = False  # a whole number written like 7.0
     percent_cells: bool = False
-    words: set[str] = field(default_factory=set)  # that could mean missing
+    words: Counter[str] = field(default_factory=Counter)  # that could mean missing, with their cells
     spellings: set[str] = field(default_factory=set)  # stops growing past FEW
     units: dict[str, Strays] = field(default_factory=dict)  # the cells that have each
     sides: Counter[str] = field(default_factory=Counter)  # CR and DR
@@ -115,6 +115,12 @@ class TypeInference:
 
     def strays(self, kind: ColumnType) -> Strays:
         return self._number_strays() if kind == "numeric" else self.not_dates if kind == "date" else Strays()
+
+    def ways_to_be_missing(self, decided: Field, missing: int) -> int:
+        """How many spellings the `missing` cells have. An empty cell is one."""
+        words = missing_words(decided)
+        cells = [count for word, count in self.words.items() if word.lower() in words]
+        return len(cells) + (missing > sum(cells))
 
     def conclude(self, decided: Field) -> list[str]:
         """Warnings, once every row has been seen. Raises if the numbers can be read in two ways."""

@@ -122,7 +122,8 @@ class ColumnSurvey:
         tally = column.alias("cell").value_counts(name="count")
         tally = tally.with_columns(trimmed(tally["cell"], ["", *self._given])).drop_nulls()
         is_word = tally["cell"].str.to_lowercase().is_in(list(MISSING_AMONG_NUMBERS))
-        self.seen.words.update(tally["cell"].filter(is_word))
+        for word, count in tally.filter(is_word).iter_rows():
+            self.seen.words[word] += count
         text, counts = tally.filter(~is_word)
         if not len(text):
             return
