@@ -21,7 +21,6 @@ from lossforge.api.routing import PREDICT
 from lossforge.operations.upkeep import repeat, sweep
 from lossforge.operations.webhooks import deliver_due
 from lossforge.runtime import logs
-from lossforge.runtime.lifeline import stop_with_parent
 from lossforge.serving.batch import Batches
 from lossforge.serving.fast_path import FastPath
 from lossforge.serving.loaded import warm
@@ -40,7 +39,6 @@ def create_app() -> ASGIApp:
     """What uvicorn calls, in each process."""
     settings = read_settings()
     logs.configure(settings.log_level)
-    stop_with_parent(signal.SIGTERM)
     parts = Parts(settings)
     app = DocumentedApp(
         title="Lossforge",

@@ -6,7 +6,6 @@ import hmac
 import json
 import os
 import re
-import signal
 import sys
 from importlib.metadata import version
 from pathlib import Path
@@ -20,7 +19,6 @@ from starlette.types import ASGIApp, Scope
 from lossforge.bundle import Bundle
 from lossforge.errors import InvalidInput, NotFound, Unauthorized
 from lossforge.runtime import logs
-from lossforge.runtime.lifeline import stop_with_parent
 from lossforge.runtime.pool import ProcessPool
 from lossforge.runtime.scratch import sweep_scratch
 from lossforge.schemas.base import NAME_PATTERN
@@ -74,7 +72,6 @@ def create_app() -> ASGIApp:
     """What uvicorn calls, in each process."""
     settings, orders = read_settings(), json.loads(os.environ[_ORDERS])
     logs.configure(settings.log_level)
-    stop_with_parent(signal.SIGTERM)
     app = bundle_app(Path(orders.pop("path")), settings, **orders)
     # As in the service: no full collection walks the libraries, and a busy thread soon gives way to the event loop.
     gc.freeze()
