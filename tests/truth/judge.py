@@ -15,7 +15,9 @@ from tests.truth.peer import plain_xgboost
 from tests.truth.shapes import SHAPES
 
 MOST_REGRET, FROM_ROWS, ABOVE_XGBOOST, MOST_JUMP = 0.10, 5000, 0.05, 0.05
-FAR_OFF = 1.5  # the size of a fifth's errors, over the least that it could be
+# The size of a fifth's errors, over the least that it could be. On `signed-powers`, trees that are told the true scale
+# leave up to 1.8 at 5,000 rows.
+FAR_OFF, MOST_FIFTH_JUMP = 2.0, 1.5
 RARE = 0.0002  # a reported figure may be as unusual as this for a sample of its size
 
 
@@ -134,7 +136,7 @@ def judge(problem):
     if problem.also_one_fewer:
         other = predict(train(problem, frame[:-1]), fresh).reshape(fresh.height, -1)
         jump, ratio = truth.regret(other) - verdict.regret, truth.worst_fifth(other) / verdict.worst_fifth
-        if abs(jump) > MOST_JUMP or not 1 / FAR_OFF < ratio < FAR_OFF:
+        if abs(jump) > MOST_JUMP or not 1 / MOST_FIFTH_JUMP < ratio < MOST_FIFTH_JUMP:
             verdict.faults.append(f"one row fewer moves regret by {jump:+.3f}, and the worst fifth {ratio:.2f} times")
     return verdict
 
@@ -142,8 +144,8 @@ def judge(problem):
 def untrue_figures(problem, bundle, truth, predictions):
     """Each reported figure is a mean over rows, so fresh rows show what samples of that many would give."""
     label, reported = truth.law.sample, bundle.card.metrics
-    # A fit on fewer rows is worse than the one that is served, so its loss may be higher by what is left to learn.
-    unlearnt = truth.mean(truth.expected(predictions) - truth.least)
+    # A fit on fewer rows is worse than the one that is served, so it may have up to three times as much to learn.
+    unlearnt = 2 * truth.mean(truth.expected(predictions) - truth.least)
     unlearnt = np.inf if problem.scheme == "time-folds" else unlearnt  # the first fold has a quarter of the rows
     figures = {"log_loss" if truth.loss.value is None else "loss": (truth.sampled(predictions), unlearnt)}
     if "coverage" in reported:
