@@ -38,7 +38,7 @@ def test_insurance(service, tmp_path):
     assert figure(printed, "gini:") == approx(0.1, abs=0.04)
     assert figure(printed, "Claims a year:") == approx(0.2, abs=0.05)
     assert figure(printed, "actual / expected") == approx(1, abs=0.12)
-    assert printed.index("within chance of squared") < printed.index("This loss helped")
+    assert "within chance of squared" in printed and printed.count("This loss") == 2 and "did worse" not in printed
 
 
 def test_delivery_times(service, tmp_path):

@@ -85,7 +85,8 @@ def test_on_a_log_scale_margins_and_reasons_stay_in_the_targets_unit(kind, valid
     np.testing.assert_array_equal(predict(model, table, "margin"), served)
     np.testing.assert_allclose(explainer.base + parts.sum(axis=(1, 2)), served, 1e-4, 1e-4 * explainer.base[0])
     line = predict(model, {"a": np.linspace(0, 1, 99), "b": [0.5] * 99, "kind": ["east"] * 99})
-    assert (np.diff(line) >= 0).all() and line[-1] > 100 * line[0] > 0
+    assert (np.diff(line) >= 0).all() and line[-1] > 100 * abs(line[0])
+    assert kind == "sinh" or line[0] > 0  # only `sinh` can reach 0 and below
     np.testing.assert_array_equal(predict(fit_again(model, table), table), served)
 
 

@@ -15,6 +15,7 @@ import psutil
 
 # About what a process copies of the fork server's pages, which its resident size does not show.
 _COPIED_BYTES = 32 * 2**20
+_DYING_SECONDS = 2
 
 
 class PoolProcess:
@@ -68,6 +69,16 @@ class ForkServer:
             return self._running[1]
 
     def fork(self) -> PoolProcess:
+        try:
+            return self._fork()
+        except (EOFError, OSError):
+            # A killed server looks alive until the last of its threads has gone.
+            with suppress(subprocess.TimeoutExpired):
+                if self._running:
+                    self._running[0].wait(_DYING_SECONDS)
+            return self._fork()
+
+    def _fork(self) -> PoolProcess:
         ours, theirs = Pipe()
         with theirs:
             socket.send_fds(self.start(), [b"."], [theirs.fileno()])
