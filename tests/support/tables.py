@@ -47,8 +47,8 @@ def as_csv(rows, **dialect):
     return text.getvalue()
 
 
-def as_xlsx(*sheets, formats=None):
-    """`formats` has number formats by cell, such as `A2`."""
+def as_xlsx(*sheets, formats=None, merged=()):
+    """`formats` has number formats by cell, such as `A2`; `merged` has ranges, such as `A2:A4`."""
     workbook = openpyxl.Workbook()
     workbook.remove(workbook.active)
     for number, rows in enumerate(sheets, 1):
@@ -57,6 +57,8 @@ def as_xlsx(*sheets, formats=None):
             sheet.append(row)
         for cell, number_format in (formats or {}).items():
             sheet[cell].number_format = number_format
+        for span in merged:
+            sheet.merge_cells(span)
     workbook.save(file := io.BytesIO())
     return file.getvalue()
 

@@ -1,6 +1,7 @@
 """xlsx workbooks."""
 
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from functools import partial
@@ -42,21 +43,26 @@ def workbook_reader(payload: Payload, request: ReadRequest) -> Reader:
         cells[name] = SheetCells(parts, workbook.sheet_names.index(name))
         _check_memory(cells[name].memory, payload, request.limits)
         payload.check_expansion(sum(sheet.memory for sheet in cells.values()))
-    loaded = (workbook.get_sheet_by_name(name, load_merged_cells=False) for name in cells)
+    loaded = (workbook.get_sheet_by_name(name, load_merged_cells=True) for name in cells)
     sheet = max((sheet for sheet in loaded if sheet.start), key=lambda sheet: _merit(sheet, request), default=None)
     if sheet is None:
         raise InvalidInput("The workbook's sheets are empty. Send a table with at least one row.")
-    reader = WorksheetReader(sheet, cells[sheet.name], request)
+    reader = WorksheetReader(sheet, cells[sheet.name], payload, request)
     if len(names) > 1:
         reader.warn(f"Read the sheet {shown(sheet.name)}, out of {listed(names)}. For another, set `sheet`.")
     return reader
 
 
 class WorksheetReader(SheetReader):
-    def __init__(self, sheet: CalamineSheet, cells: SheetCells, request: ReadRequest) -> None:
+    def __init__(self, sheet: CalamineSheet, cells: SheetCells, payload: Payload, request: ReadRequest) -> None:
         super().__init__(partial(_rows, sheet), request, Detected(format="xlsx", sheet=sheet.name))
         first = sheet.start[1] + 1 if sheet.start else 1
         self._percent_rows = {column - first: pl.Series(rows) for column, rows in cells.percent_rows.items()}
+        self._payload, self._memory = payload, cells.memory
+        self._merged_down: dict[int, dict[int, int]] = defaultdict(dict)  # by first row and position: the last row
+        for (top, left), (bottom, _) in sheet.merged_cell_ranges:
+            if bottom > top and 0 <= (at := left + 1 - first) < len(self.names):
+                self._merged_down[top + 1][at] = bottom + 1
 
     def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:
         for batch in super().batches(wanted, numeric):
@@ -65,6 +71,23 @@ class WorksheetReader(SheetReader):
                 if (cells := shown_so & batch.columns[at].is_not_null()).any():
                     batch.percent[at] = cells
             yield batch
+
+    def _data(self) -> Iterator[tuple[int, list[Any]]]:
+        """A cell that is merged down several records is stored in the first alone, but belongs to them all."""
+        merged: dict[int, tuple[Any, int]] = {}
+        memory = self._memory
+        for place, row in super()._data():
+            for at, (value, last) in list(merged.items()):
+                if place > last:
+                    del merged[at]
+                elif row[at] is None:
+                    row[at] = value
+                    if isinstance(value, str):
+                        memory += len(value.encode())
+                        _check_memory(memory, self._payload, self.limits)
+            for at, last in self._merged_down.get(place, {}).items():
+                merged[at] = row[at], last
+            yield place, row
 
 
 def _merit(sheet: CalamineSheet, request: ReadRequest) -> tuple[int, int]:

@@ -1,0 +1,29 @@
+"""What a worksheet shows but does not store."""
+
+import pytest
+
+from lossforge.errors import TooLarge
+from lossforge.settings import Limits
+from tests.support.tables import as_xlsx, cells, fields_of, score
+
+
+def test_a_cell_merged_down_belongs_to_each_of_its_rows(upload):
+    expected = {"region": ["north", "north", "north", None, "south", "south"], "x": [1, 2, 2, 4, 5, 6], "n": [0] * 6}
+    rows = [[None, *row] for row in [list(expected), *zip(*expected.values(), strict=True)]]
+    data = as_xlsx([[], *rows], merged=["B3:B5", "C4:C5", "B7:B30", "H3:H9"])
+    table = upload(data)
+    assert cells(table) == score(data, fields_of(table)) == expected
+
+
+def test_merging_to_make_rows_taller_adds_no_record(upload):
+    data = as_xlsx([["kind", "x"], [], ["a", 1], [], ["b", 2]], merged=["A1:A2", "B1:B2", "A3:A4", "B3:B4"])
+    table = upload(data)
+    assert cells(table) == score(data, fields_of(table)) == {"kind": ["a", "b"], "x": [1, 2]}
+
+
+def test_copies_of_a_merged_text_count_as_memory(upload):
+    rows = [["kind", "x"], ["a" * 30_000, 0], *([None, number] for number in range(100))]
+    limits = Limits(memory_bytes=2**20)
+    assert upload(as_xlsx(rows), limits).profile.rows == 101
+    with pytest.raises(TooLarge, match="bytes of memory"):
+        upload(as_xlsx(rows, merged=["A2:A102"]), limits)
