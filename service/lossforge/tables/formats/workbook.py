@@ -58,6 +58,7 @@ class WorksheetReader(SheetReader):
         super().__init__(partial(_rows, sheet), request, Detected(format="xlsx", sheet=sheet.name))
         first = sheet.start[1] + 1 if sheet.start else 1
         self._percent_rows = {column - first: pl.Series(rows) for column, rows in cells.percent_rows.items()}
+        self._uncalculated = {column - first: rows for column, rows in cells.uncalculated_rows.items()}
         self._payload, self._memory = payload, cells.memory
         self._merged_down: dict[int, dict[int, int]] = defaultdict(dict)  # by first row and position: the last row
         for (top, left), (bottom, _) in sheet.merged_cell_ranges:
@@ -65,7 +66,14 @@ class WorksheetReader(SheetReader):
                 self._merged_down[top + 1][at] = bottom + 1
 
     def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:
+        uncalculated = [  # the first below the header, in each column
+            (row, at)
+            for at in self._uncalculated.keys() & wanted
+            for row in islice((row for row in self._uncalculated[at] if row > self._start), 1)
+        ]
         for batch in super().batches(wanted, numeric):
+            if uncalculated and (first := min(uncalculated))[0] <= batch.places[-1]:
+                raise _no_result(self.names[first[1]], first[0])
             for at in self._percent_rows.keys() & wanted:
                 shown_so = pl.Series(batch.places).is_in(self._percent_rows[at].implode())
                 if (cells := shown_so & batch.columns[at].is_not_null()).any():
@@ -88,6 +96,14 @@ class WorksheetReader(SheetReader):
             for at, last in self._merged_down.get(place, {}).items():
                 merged[at] = row[at], last
             yield place, row
+
+
+def _no_result(name: str, row: int) -> InvalidInput:
+    return InvalidInput(
+        f"Column {shown(name)}, row {row}: the formula has never been calculated, so the file holds no result. "
+        "Recalculate and save the workbook in a spreadsheet program, or write values in place of formulas.",
+        name,
+    )
 
 
 def _merit(sheet: CalamineSheet, request: ReadRequest) -> tuple[int, int]:

@@ -1,4 +1,4 @@
-"""What calamine does not tell of a workbook: the memory that a sheet will take, and which cells show a percentage."""
+"""What calamine does not tell of a workbook: a sheet's memory, its percent cells and its formulas without results."""
 
 import re
 import zipfile
@@ -31,6 +31,9 @@ class WorkbookParts:
             {target for key, id in sheet.items() if key.rpartition(":")[2] == "id" for target in targets[id]}
             for _, sheet in self._elements("workbook.xml", "sheet")
         ]
+        self.calculates_on_load = any(
+            settings.get("fullCalcOnLoad") in ("1", "true") for _, settings in self._elements("workbook.xml", "calcPr")
+        )
         self.percent_styles = self._percent_styles()
         self.shared_sizes = array("q")
         self.parse("sharedStrings.xml", self._start_shared, self._add_shared)
@@ -83,20 +86,46 @@ class SheetCells:
         self.percent_rows: dict[int, array[int]] = defaultdict(lambda: array("q"))  # by column; both count from 1
         self._parts = parts
         self._height = self._width = self._copies = 0
+        self._empty_formulas: dict[int, array[int]] = defaultdict(lambda: array("q"))
+        self._zero_formulas: dict[int, array[int]] = defaultdict(lambda: array("q"))
+        self._calculated = False
         for part in parts.sheets[index]:
             self._row = self._cell_row = self._column = 0
             self._cell: _Attributes = {}
-            self._shared = False
+            self._shared = self._in_value = False
+            self._result: str | None = None  # of the cell in hand, if it is a formula
             parts.parse(part, self._start, self._text)
+            self._end_cell()
 
     @property
     def memory(self) -> int:
         """A sheet is loaded as a full rectangle, with each shared text copied."""
         return self._height * self._width * CELL_BYTES + self._copies
 
+    @property
+    def uncalculated_rows(self) -> dict[int, "array[int]"]:
+        """By column. A library that writes formulas stores no result, or 0 for all and a request to calculate."""
+        if self._zero_formulas and self._parts.calculates_on_load and not self._calculated:
+            return self._zero_formulas
+        return self._empty_formulas
+
+    def _end_cell(self) -> None:
+        if self._result == "" and self._cell.get("t", "n") == "n":
+            self._empty_formulas[self._column].append(self._cell_row)
+        elif self._result == "0":
+            self._zero_formulas[self._column].append(self._cell_row)
+        elif self._result:
+            self._calculated = True
+        self._result = None
+
     def _start(self, tag: str, attributes: _Attributes) -> None:
         tag = tag.rpartition(":")[2]
-        if tag == "c":
+        self._in_value = tag == "v"
+        if tag in ("c", "row") and self._result is not None:
+            self._end_cell()
+        if tag == "f":
+            self._result = ""
+        elif tag == "c":
             self._cell, self._cell_row, self._column = attributes, self._row, self._column + 1
             if reference := attributes.get("r"):
                 letters = reference.rstrip(_DIGITS)
@@ -111,6 +140,8 @@ class SheetCells:
                 self.percent_rows[self._column].append(self._cell_row)
 
     def _text(self, text: str) -> None:
+        if self._in_value and self._result == "":
+            self._result = text.strip()
         if self._shared:
             self._shared, sizes = False, self._parts.shared_sizes
             index = int(text) if re.fullmatch(r"\s*\+?[0-9]{1,20}\s*", text) else 0
