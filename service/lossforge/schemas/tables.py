@@ -75,6 +75,9 @@ class Field(Strict):
     )
     minus: Literal["CR", "DR"] | None = pydantic.Field(None, description="Which of the two marks a negative amount.")
     date_order: DateOrder | None = None
+    century_start: int | None = pydantic.Field(
+        None, description="The earliest year that two digits stand for. Null, in a field from release 0.1, is 1969."
+    )
     zone: Literal["none", "offset"] | None = pydantic.Field(
         None, description="Set if no time had a zone, or if all had and some were not in UTC."
     )

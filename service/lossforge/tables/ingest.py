@@ -33,7 +33,7 @@ from lossforge.tables.words import level_keys
 from lossforge.tables.writers import TableWriter
 
 _MOST_WARNINGS = 100
-_PARSED_BY = ("type", "stray_words", "unit", "minus", "date_order", "zone", "placeholder_dates")
+_PARSED_BY = ("type", "stray_words", "unit", "minus", "date_order", "century_start", "zone", "placeholder_dates")
 
 
 def ingest(source: Source, directory: Path, limits: Limits) -> TableProfile:

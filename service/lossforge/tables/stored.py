@@ -21,6 +21,7 @@ from lossforge.tables.reader import ReadRequest
 from lossforge.tables.scan import chunks
 from lossforge.tables.source import Source
 from lossforge.tables.sparse import sparse_matrix
+from lossforge.tables.types.dates import CENTURY_START
 from lossforge.tables.words import missing_words, name_key
 
 ORIGINAL = "original"
@@ -116,6 +117,8 @@ class StoredTable:
         if field.type != column.type:
             return False
         if field.type == "date":
+            if (field.century_start or CENTURY_START) != (column.century_start or CENTURY_START):
+                return False
             return field.zone in (None, column.zone) and field.placeholder_dates == column.placeholder_dates
         if self.source.options.format == "xlsx" and (field.unit, field.percent) != (column.unit, column.percent):
             return False  # it may have percent cells

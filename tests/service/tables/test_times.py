@@ -101,3 +101,22 @@ def test_days_that_may_be_meant_stay_dates(column, written):
 def test_midnight_and_a_released_models_early_days_stay(column):
     assert cells(column(["00:00:00", "08:30:00"]))["x"][0] == datetime(1970, 1, 1)
     assert column(["1900-01-01", "2024-01-31"]).read([RELEASED])["x"][0] == datetime(1900, 1, 1)
+
+
+@pytest.mark.parametrize("written", ["3/14/{}", "14.03.{}", "14-Mar-{} 00:00"])
+@pytest.mark.parametrize(
+    ("trained", "years"),
+    [
+        (["1940-05-01", "1999-05-01", "9999-12-31"], [1931, 1952, 1999, 2008]),
+        (["1905-05-01", "2024-05-01"], [1952, 2024, 2034]),
+        (["1900-01-01", "2024-05-01"], [1969, 2024, 2052]),
+    ],
+)
+def test_two_digit_years_are_those_around_trainings(column, written, trained, years):
+    field, texts = column(trained).field("x"), [written.format(f"{year % 100:02}") for year in years]
+    expected = [datetime(year, 3, 14) for year in years]
+    assert score("\n".join(["x", *texts]), [field])["x"] == column(texts).read([field])["x"].to_list() == expected
+
+
+def test_a_released_model_keeps_its_century():
+    assert score("x\n3/14/52\n", [RELEASED])["x"] == [datetime(2052, 3, 14)]

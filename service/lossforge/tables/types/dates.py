@@ -11,6 +11,7 @@ import polars as pl
 from lossforge.schemas.tables import DateOrder
 
 DATETIME = pl.Datetime("us")
+CENTURY_START = 1969
 
 _EPOCH = datetime(1970, 1, 1)
 _SECOND = 10**6
@@ -71,7 +72,9 @@ class DateReadings(NamedTuple):
         return {order for order, (own, other) in orders.items() if (own.is_not_null() & other.is_null()).any()}
 
 
-def read_dates(text: pl.Series, *, compact: bool = False, counts: bool = False) -> DateReadings:
+def read_dates(
+    text: pl.Series, *, compact: bool = False, counts: bool = False, century_start: int = CENTURY_START
+) -> DateReadings:
     """`text` is trimmed. `compact` admits 20240131; `counts`, spreadsheet days and Unix time too."""
     present = text.drop_nulls()
     if len(present) > 50 and (iso := _ISO.fullmatch(present[0])):
@@ -80,7 +83,7 @@ def read_dates(text: pl.Series, *, compact: bool = False, counts: bool = False) 
         if moments.null_count() == text.null_count() and present.str.contains(r"^[1-9][0-9]{3}-").all():
             return DateReadings(moments, moments)
     spellings = present.unique()
-    pairs = [_moment(cell, compact, counts) for cell in spellings.to_list()]
+    pairs = [_moment(cell, compact, counts, century_start) for cell in spellings.to_list()]
 
     def spread(side: int) -> pl.Series:
         values = pl.Series([pair[side] for pair in pairs], dtype=pl.Int64)
@@ -88,6 +91,14 @@ def read_dates(text: pl.Series, *, compact: bool = False, counts: bool = False) 
 
     dmy = spread(0)
     return DateReadings(dmy, dmy if all(first == second for first, second in pairs) else spread(1))
+
+
+def century_around(first_year: int, last_year: int) -> int:
+    """Where two-digit years start for a column of these years. Later files hold later dates, so room is left."""
+    if first_year >= CENTURY_START:
+        return CENTURY_START
+    room = max(10, (99 - (last_year - first_year)) // 2)
+    return min(CENTURY_START, last_year + room - 99)
 
 
 def is_no_date(text: pl.Series) -> pl.Series:
@@ -117,10 +128,10 @@ def zones_of_times(times: pl.Series, zone: str | None) -> Zones:
 
 
 def is_date(cell: str) -> bool:
-    return _moment(cell, False, False) != (None, None)
+    return _moment(cell, False, False, CENTURY_START) != (None, None)
 
 
-def _moment(cell: str, compact: bool, counts: bool) -> _Pair:
+def _moment(cell: str, compact: bool, counts: bool, century_start: int) -> _Pair:
     if len(cell) > 60:
         return None, None
     if _DIGITS.fullmatch(cell):
@@ -129,9 +140,9 @@ def _moment(cell: str, compact: bool, counts: bool) -> _Pair:
     cell = " ".join(cell.lower().split())
     time = _TIME.search(cell) if ":" in cell else None
     if not time:
-        return _days(cell)
+        return _days(cell, century_start)
     clock = _clock(time)
-    dmy, mdy = _days(cell[: time.start()]) if time.start() else (0, 0)
+    dmy, mdy = _days(cell[: time.start()], century_start) if time.start() else (0, 0)
     if clock is None:
         return None, None
     return None if dmy is None else dmy + clock, None if mdy is None else mdy + clock
@@ -150,22 +161,26 @@ def _clock(time: re.Match[str]) -> int | None:
 
 
 @lru_cache(2**14)
-def _days(text: str) -> _Pair:
+def _days(text: str, century_start: int) -> _Pair:
     text = _WEEKDAY.sub("", text)
     if either := _EITHER_ORDER.fullmatch(text):
         first, second, year = filter(None, either.groups())
-        return _day(year, second, first), _day(year, first, second)
+        in_full = _year(year, century_start)
+        return _day(in_full, second, first), _day(in_full, first, second)
     for pattern in _UNAMBIGUOUS:
         if match := pattern.fullmatch(text):
-            day = _day(match["y"], match["m"], match.groupdict().get("d", "1"))
+            day = _day(_year(match["y"], century_start), match["m"], match.groupdict().get("d", "1"))
             return day, day
     return None, None
 
 
-def _day(year: str, month: str, day: str) -> int | None:
-    century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
+def _year(digits: str, century_start: int) -> int:
+    return int(digits) if len(digits) == 4 else century_start + (int(digits) - century_start) % 100
+
+
+def _day(year: int, month: str, day: str) -> int | None:
     try:
-        moment = datetime(century + int(year), _MONTHS.get(month) or int(month), int(day))
+        moment = datetime(year, _MONTHS.get(month) or int(month), int(day))
     except ValueError:
         return None
     return (moment - _EPOCH) // timedelta(microseconds=1)
@@ -174,7 +189,7 @@ def _day(year: str, month: str, day: str) -> int | None:
 def _from_digits(cell: str, counts: bool) -> int | None:
     whole, _, fraction = cell.partition(".")
     if len(whole) == 8 and not fraction.strip("0"):
-        return _day(whole[:4], whole[4:6], whole[6:])
+        return _day(int(whole[:4]), whole[4:6], whole[6:])
     if not counts:
         return None
     if len(whole) == 5:

@@ -9,7 +9,7 @@ from typing import Literal
 from lossforge.schemas.tables import ColumnType, DateOrder, DecimalMark, Field
 from lossforge.tables.notes import counted, listed, shown
 from lossforge.tables.reader import Reader
-from lossforge.tables.types.dates import EPOCHS
+from lossforge.tables.types.dates import CENTURY_START, EPOCHS, century_around
 from lossforge.tables.types.numerals import DecimalMarks
 from lossforge.tables.types.parsing import AMBIGUOUS_NUMBER, given_words, refusal
 from lossforge.tables.words import FLAGS, MISSING, missing_words
@@ -72,6 +72,7 @@ class TypeInference:
     orders: set[DateOrder] = field(default_factory=set)
     zones: set[str] = field(default_factory=set)  # of "none", "utc" and "offset"
     first_year: int | None = None  # but for EPOCHS
+    last_year: int = 0  # but for far ones such as 9999, which mean never
     doubtful_number: tuple[str, str] | None = None  # its place and text
     doubtful_date: str | None = None
 
@@ -103,6 +104,7 @@ class TypeInference:
             decided.flag = bool(few) and few <= {"0", "1", "0.0", "1.0"}
         elif kind == "date":
             decided.zone = self._zone()
+            decided.century_start = century_around(self.first_year or CENTURY_START, self.last_year)
             decided.placeholder_dates = [day for day in EPOCHS if int(day[:4]) + 1 < (self.first_year or 0)]
         else:
             decided.levels = "text" if self.point_zero else "whole"

@@ -10,6 +10,7 @@ from lossforge.schemas.tables import DateOrder, DecimalMark, Field
 from lossforge.tables.notes import Notes, shown
 from lossforge.tables.reader import Batch, Reader
 from lossforge.tables.types.dates import (
+    CENTURY_START,
     DATETIME,
     DateReadings,
     Zones,
@@ -208,7 +209,8 @@ class ColumnParser:
         if (blank := is_no_date(text)).any():
             self._note_marked(text.filter(blank))
             text = text.set(blank, None)
-        readings = read_dates(text, compact=True, counts=self.field.levels == "number")
+        century_start = self.field.century_start or CENTURY_START
+        readings = read_dates(text, compact=True, counts=self.field.levels == "number", century_start=century_start)
         faulty = readings.under(None).is_null() & text.is_not_null()
         if faulty.any():
             is_count = name_key(text.filter(faulty)[0]).replace(".", "").isdigit()

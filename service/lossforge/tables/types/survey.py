@@ -10,6 +10,7 @@ import polars as pl
 from lossforge.tables.notes import shown
 from lossforge.tables.reader import Batch, Reader
 from lossforge.tables.types.dates import (
+    CENTURY_START,
     DATETIME,
     EPOCHS,
     Zones,
@@ -197,7 +198,10 @@ class ColumnSurvey:
         """Gives them without those that may be placeholders."""
         times = times.zip_with(~is_on(times, EPOCHS), times.clear(len(times)))
         if times.count():
-            self.seen.first_year = min(cast(int, times.dt.year().min()), self.seen.first_year or 9999)
+            years = times.dt.year()
+            self.seen.first_year = min(cast(int, years.min()), self.seen.first_year or 9999)
+            last = cast(int | None, years.filter(years < CENTURY_START + 100).max())
+            self.seen.last_year = max(last or 0, self.seen.last_year)
         return times
 
     def _see_zones(self, zones: Zones, times: pl.Series) -> None:
