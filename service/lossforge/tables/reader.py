@@ -26,6 +26,8 @@ class ReadRequest:
     scoring: bool = False  # each row is owed an answer, so a row of empty cells is a row
     names: Sequence[str] | None = None
     totals: bool = True  # whether the last row may be one of totals
+    merged_cells: bool = True  # whether each row of a worksheet's merged cell has its value
+    admitted: bool = False  # a stored file, in which formulas without results are no longer a reason to refuse
 
     @cached_property
     def keys(self) -> frozenset[str]:

@@ -14,7 +14,7 @@ from lossforge.settings import Limits
 from lossforge.tables.binding import bind
 from lossforge.tables.formats import open_reader
 from lossforge.tables.formats.damage import refusing_damage
-from lossforge.tables.formats.grid import TOTALS_WARNING
+from lossforge.tables.formats.grid import MERGED_WARNING, TOTALS_WARNING
 from lossforge.tables.formats.libsvm import FEATURE, LABEL, LibsvmReader
 from lossforge.tables.notes import Notes, shown
 from lossforge.tables.reader import ReadRequest
@@ -99,7 +99,8 @@ class StoredTable:
 
     def _request(self, fields: Sequence[Field]) -> ReadRequest:
         totals = any(warning.startswith(TOTALS_WARNING) for warning in self.profile.warnings)
-        return ReadRequest(self.source.options, self._limits, fields, totals=totals)
+        merged = MERGED_WARNING in self.profile.warnings
+        return ReadRequest(self.source.options, self._limits, fields, totals=totals, merged_cells=merged, admitted=True)
 
     def _is_stored(self, field: Field) -> bool:
         """Whether table.parquet holds what parsing the original by `field` would give."""

@@ -4,6 +4,7 @@ import pytest
 
 from lossforge.errors import InvalidInput, TooLarge
 from lossforge.settings import Limits
+from lossforge.tables import StoredTable
 from tests.support.tables import as_sheet_xml, as_xlsx, cells, fields_of, score
 
 
@@ -52,3 +53,13 @@ def test_uncalculated_formulas_outside_the_data_do_no_harm(upload):
     table = upload(as_xlsx([["=TODAY()"], [], ["kind", "x"], ["a", 1], ["b", 2], ["Total", "=SUM(B4:B5)"]]))
     assert cells(table) == {"kind": ["a", "b"], "x": [1, 2]}
     assert score(as_xlsx([["kind", "x", "twice"], ["a", 1, "=B2*2"]]), fields_of(table)) == {"kind": ["a"], "x": [1]}
+
+
+def test_a_stored_workbook_is_read_again_as_it_first_was(upload):
+    table = upload(as_xlsx([["x", "n"], [1.5, 1], [None, 2]], merged=["A2:A3"]))
+    as_text = [table.field("x", "categorical")]
+    assert table.read(as_text)["x"].to_list() == ["1.5", "1.5"]
+    released = StoredTable(table.directory, table.profile.model_copy(update={"warnings": []}))
+    assert released.read(as_text)["x"].to_list() == ["1.5", None]
+    released.source.data.write_bytes(as_xlsx([["x", "n"], [1.5, 1], ["=A2", 2]]))
+    assert released.read(as_text)["x"].to_list() == ["1.5", None]

@@ -9,6 +9,7 @@ from lossforge.tables.reader import Reader
 from lossforge.tables.words import PADDING
 
 TOTALS_WARNING = "Left out the totals"
+MERGED_WARNING = "Cells that are merged down several rows count for each of them."
 
 
 class GridReader(Reader):

@@ -14,6 +14,7 @@ from python_calamine import CalamineSheet, CalamineWorkbook, CellError, SheetTyp
 from lossforge.errors import InvalidInput, TooLarge, suggest
 from lossforge.schemas.tables import Detected
 from lossforge.settings import Limits
+from lossforge.tables.formats.grid import MERGED_WARNING
 from lossforge.tables.formats.sheet import SheetReader, as_texts
 from lossforge.tables.formats.table_bounds import SAMPLE_ROWS, best_header
 from lossforge.tables.formats.xlsx_parts import SheetCells, WorkbookParts
@@ -58,11 +59,12 @@ class WorksheetReader(SheetReader):
         super().__init__(partial(_rows, sheet), request, Detected(format="xlsx", sheet=sheet.name))
         first = sheet.start[1] + 1 if sheet.start else 1
         self._percent_rows = {column - first: pl.Series(rows) for column, rows in cells.percent_rows.items()}
-        self._uncalculated = {column - first: rows for column, rows in cells.uncalculated_rows.items()}
+        uncalculated = {} if request.admitted else cells.uncalculated_rows
+        self._uncalculated = {column - first: rows for column, rows in uncalculated.items()}
         self._payload, self._memory = payload, cells.memory
         self._merged_down: dict[int, dict[int, int]] = defaultdict(dict)  # by first row and position: the last row
         for (top, left), (bottom, _) in sheet.merged_cell_ranges:
-            if bottom > top and 0 <= (at := left + 1 - first) < len(self.names):
+            if request.merged_cells and bottom > top and 0 <= (at := left + 1 - first) < len(self.names):
                 self._merged_down[top + 1][at] = bottom + 1
 
     def batches(self, wanted: Sequence[int], numeric: set[int]) -> Iterator[Batch]:
@@ -90,6 +92,7 @@ class WorksheetReader(SheetReader):
                     del merged[at]
                 elif row[at] is None:
                     row[at] = value
+                    self.warn(MERGED_WARNING)
                     if isinstance(value, str):
                         memory += len(value.encode())
                         _check_memory(memory, self._payload, self.limits)
