@@ -120,3 +120,27 @@ def test_two_digit_years_are_those_around_trainings(column, written, trained, ye
 
 def test_a_released_model_keeps_its_century():
     assert score("x\n3/14/52\n", [RELEASED])["x"] == [datetime(2052, 3, 14)]
+
+
+@pytest.mark.parametrize("form", ["%y/%m/%d", "%y.%m.%d", "%y/%m/%d %H:%M"])
+def test_a_two_digit_year_in_front_is_not_taken_for_the_day(column, form):
+    texts = [f"{datetime(2023 + day % 2, 1, day):{form}}" for day in range(1, 32)]
+    table = column(texts)
+    assert table.field("x").type == "categorical"
+    assert "start with a two-digit year" in table.profile.warnings[0]
+    with pytest.raises(InvalidInput, match="start with a two-digit year"):
+        score("\n".join(["x", *texts]), [column(["2024-01-31"]).field("x")], delimiter="comma")
+    with pytest.raises(InvalidInput, match="start with a two-digit year"):
+        table.read([table.field("x", "date")])
+    assert cells(column(texts, date_order="dmy"))["x"][0] == datetime(2001, 1, 24)
+
+
+@pytest.mark.parametrize(("form", "day"), [("%d.%m.%y", 1), ("%d/%m/%y", 31), ("%m/%d/%y", 15)])
+def test_one_day_of_many_years_keeps_its_year_last(column, form, day):
+    days = [datetime(year, 3, day) for year in range(2001, 2027)]
+    assert cells(column([f"{day:{form}}" for day in days]))["x"] == days
+
+
+def test_a_date_with_points_is_not_called_a_number():
+    with pytest.raises(InvalidInput, match="is not a date"):
+        score("x\n01.27.2023\n", [RELEASED])

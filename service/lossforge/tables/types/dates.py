@@ -41,6 +41,7 @@ _UNAMBIGUOUS = [
     )
 ]
 _EITHER_ORDER = re.compile(r"(\d\d?)/(\d\d?)/(\d{4}|\d\d)|(\d\d?)-(\d\d?)-(\d{4})")
+_SHORT_PARTS = r"^([0-9]{2})[/.][0-9]{2}[/.]([0-9]{2})(?:$|[^0-9])"
 _DIGITS = re.compile(r"\d{1,16}(?:\.\d+)?")
 # What databases and spreadsheets write for no date: day 0 or month 0, all nines, a blank mask, infinity.
 _NO_DATE = (
@@ -99,6 +100,18 @@ def century_around(first_year: int, last_year: int) -> int:
         return CENTURY_START
     room = max(10, (99 - (last_year - first_year)) // 2)
     return min(CENTURY_START, last_year + room - 99)
+
+
+def year_seems_first(text: pl.Series) -> bool:
+    """As in 24/01/31: the last parts run through the days of a month, and the first through a few years."""
+    if len(text) < 20 or not text.drop_nulls().head(50).str.contains(_SHORT_PARTS).any():
+        return False
+    parts = text.unique().str.extract_groups(_SHORT_PARTS).struct.unnest().drop_nulls().cast(pl.Int64)
+    firsts, lasts = (set[int](part.unique()) for part in parts)
+    if len(lasts) < 20 or min(lasts) < 1 or max(lasts) > 31:
+        return False
+    # Not the starts or ends of months, or the months themselves, over many years.
+    return max(firsts) - min(firsts) < 15 and 12 < max(firsts) < 31
 
 
 def is_no_date(text: pl.Series) -> pl.Series:

@@ -11,7 +11,7 @@ from lossforge.tables.notes import counted, listed, shown
 from lossforge.tables.reader import Reader
 from lossforge.tables.types.dates import CENTURY_START, EPOCHS, century_around
 from lossforge.tables.types.numerals import DecimalMarks
-from lossforge.tables.types.parsing import AMBIGUOUS_NUMBER, given_words, refusal
+from lossforge.tables.types.parsing import AMBIGUOUS_NUMBER, YEAR_FIRST, given_words, refusal
 from lossforge.tables.words import FLAGS, MISSING, missing_words
 
 FEW = 500  # distinct values; with more, and fractions, a column is a measurement whatever its zeros
@@ -75,6 +75,7 @@ class TypeInference:
     last_year: int = 0  # but for far ones such as 9999, which mean never
     doubtful_number: tuple[str, str] | None = None  # its place and text
     doubtful_date: str | None = None
+    year_first: bool = False
 
     def takes_floats(self) -> bool:
         """Once true, no spelling of a plain number can change the outcome, so the reader may parse natively."""
@@ -88,7 +89,7 @@ class TypeInference:
         if self._are_few(not_numbers) and not self._is_code(not_numbers):
             kind = "numeric"
         elif self.not_numbers.count and self._are_few(self.not_dates) and (order or not self.doubtful_date):
-            kind = "date"
+            kind = "categorical" if self.year_first else "date"
         given = given_words(self.reader)
         decided = Field(name=self.name, type=kind, date_order=order, missing_words=given)
         if kind != "categorical":
@@ -97,6 +98,8 @@ class TypeInference:
         mark = self._decimal()
         if self.marks.commas or (mark == "," and (self.marks.doubtful or self.marks.proven)):
             decided.decimal = mark
+        if kind == "date" or self.year_first:
+            decided.century_start = century_around(self.first_year or CENTURY_START, self.last_year)
         if kind == "numeric":
             decided.levels = "number"
             decided.whole = not self.fractions
@@ -104,7 +107,6 @@ class TypeInference:
             decided.flag = bool(few) and few <= {"0", "1", "0.0", "1.0"}
         elif kind == "date":
             decided.zone = self._zone()
-            decided.century_start = century_around(self.first_year or CENTURY_START, self.last_year)
             decided.placeholder_dates = [day for day in EPOCHS if int(day[:4]) + 1 < (self.first_year or 0)]
         else:
             decided.levels = "text" if self.point_zero else "whole"
@@ -147,6 +149,9 @@ class TypeInference:
             yield " has times with and without a time zone. Those without were read as UTC; if wrong, add their zone."
 
     def _why_categorical(self) -> Iterator[str]:
+        if self.year_first:
+            yield f" is categorical because {YEAR_FIRST}."
+            return
         if self.doubtful_date and self._are_few(self.not_dates):
             yield (
                 f" is categorical because dates like {shown(self.doubtful_date)} may have the day or the "

@@ -17,6 +17,7 @@ from lossforge.tables.types.dates import (
     is_no_date,
     is_on,
     read_dates,
+    year_seems_first,
     zones_of_text,
     zones_of_times,
 )
@@ -35,6 +36,10 @@ DTYPES: Mapping[str, pl.DataType] = {"numeric": pl.Float64(), "categorical": pl.
 FLOAT32_MAX = 3.4028234663852886e38
 
 AMBIGUOUS_NUMBER = "has a mark that may be decimal or separate thousands. Set `decimal` to `.` or `,`"
+YEAR_FIRST = (
+    "the dates seem to start with a two-digit year. Write them like 2024-01-31 or, if the year is last, "
+    "set `date_order`"
+)
 _AMBIGUOUS_PERCENT = (
     "is a percentage, but training had bare numbers, where 12% may have been 12 or 0.12. Write it as training did"
 )
@@ -213,9 +218,11 @@ class ColumnParser:
         readings = read_dates(text, compact=True, counts=self.field.levels == "number", century_start=century_start)
         faulty = readings.under(None).is_null() & text.is_not_null()
         if faulty.any():
-            is_count = name_key(text.filter(faulty)[0]).replace(".", "").isdigit()
+            is_count = name_key(text.filter(faulty)[0]).replace(".", "", 1).isdigit()
             what = "a number, perhaps a spreadsheet's serial date" if is_count else "not a date"
             self._refuse_first(faulty, text, batch, f"is {what}. Write dates like 2024-01-31 or 2024-01-31 14:30")
+        if self.field.century_start and not self._order_given and year_seems_first(text):
+            self._refuse_first(text.is_not_null(), text, batch, f"is in a column where {YEAR_FIRST}")
         order = None if readings.dmy is readings.mdy else self._date_order(text, readings, batch)
         times = self._without_placeholders(readings.under(order))
         if self.field.zone:

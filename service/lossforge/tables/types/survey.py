@@ -18,6 +18,7 @@ from lossforge.tables.types.dates import (
     is_no_date,
     is_on,
     read_dates,
+    year_seems_first,
     zones_of_text,
     zones_of_times,
 )
@@ -186,7 +187,10 @@ class ColumnSurvey:
             self.seen.not_dates.add(int(counts.sum()))
             return
         readings = read_dates(text)
-        self.seen.orders |= readings.proven()
+        if not (self.seen.year_first or self._reader.request.options.date_order):
+            self.seen.year_first = year_seems_first(text)
+        if not self.seen.year_first:
+            self.seen.orders |= readings.proven()
         if not self.seen.doubtful_date and len(doubtful := text.filter(readings.ambiguous())):
             self.seen.doubtful_date = str(doubtful.min())
         times = readings.under(None)
