@@ -22,6 +22,7 @@ MISSING_AMONG_NUMBERS = MISSING.union(
 
 FLAGS = {"false": "0", "true": "1"}
 
+_MOST_MARKS = 100
 _NARROW = {0xFEE0 + code: code for code in range(0x21, 0x7F)}
 _POINT_ZERO = re.compile(r"(-?[0-9]+)\.0+")
 _WHOLE = re.compile(r"([+-]?[0-9]{1,100})(?:\.0*)?")
@@ -31,8 +32,15 @@ _NUMBER = re.compile(r"[+-]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?")
 def tidied(text: str) -> str:
     """Letter width, runs of spaces and the way an accent is stored do not count."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text.translate(_NARROW))
+        text = text.translate(_NARROW)
+        if not _piles_up_marks(text):
+            text = unicodedata.normalize("NFC", text)
     return " ".join(text.strip(PADDING).split())
+
+
+def _piles_up_marks(text: str) -> bool:
+    """Normalising sorts each run of accents in quadratic time, and no language has a long one."""
+    return len(text) > _MOST_MARKS and "M" * _MOST_MARKS in "".join(map(unicodedata.category, text))[::2]
 
 
 def name_key(name: str) -> str:

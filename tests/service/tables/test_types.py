@@ -7,6 +7,7 @@ import pytest
 
 from lossforge.errors import InvalidInput
 from lossforge.tables import level_key, level_keys
+from lossforge.tables.words import tidied
 from tests.support.tables import as_parquet, cells
 
 
@@ -169,3 +170,9 @@ def test_distinct_is_exact_for_categories_and_close_for_numbers(column, upload):
     rows = np.arange(500_000)
     few, many = upload(as_parquet(pa.table({"few": rows % 30_000 / 4, "many": rows % 400_000 / 4}))).profile.columns
     assert (few.distinct, many.distinct) == (30_000, pytest.approx(400_000, rel=0.03))
+
+
+def test_a_pile_of_accents_is_left_unsorted():
+    pile = "a" + "\N{COMBINING ACUTE ACCENT}\N{COMBINING GRAVE ACCENT BELOW}" * 5000
+    assert tidied(pile) == pile
+    assert tidied("e\N{COMBINING ACUTE ACCENT}" * 5000) == "\N{LATIN SMALL LETTER E WITH ACUTE}" * 5000
