@@ -110,3 +110,10 @@ def test_milli_is_not_mega(upload):
     assert score("x\n7 mw\n", fields_of(table)) == {"x": [7]}
     with pytest.raises(InvalidInput, match="'7 mW' is not a number"):
         score("x\n7 mW\n", fields_of(table))
+
+
+@pytest.mark.parametrize("unit", ["kr.", "Stk.", "шт."])
+def test_a_unit_may_be_abbreviated_with_a_point(column, unit):
+    table = column([f"1.234,50 {unit}", f"-70,25 {unit}"], ";")
+    assert cells(table)["x"] == [1234.5, -70.25]
+    assert score(f"x;n\n8,5 {unit};1\n", [table.field("x")]) == {"x": [8.5]}

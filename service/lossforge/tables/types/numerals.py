@@ -20,7 +20,7 @@ _WITH_COMMA = (
 )
 _CURRENCY = r"(?:[$€£¥₹₩₽]|R\$|USD|EUR|GBP|CHF)"
 # A letter joined to digits is more often a code (7B) than a unit, so only well-known units may touch the number.
-_UNIT = rf" *(?:%|{_CURRENCY}|°[CF]?|kg|mg|km|cm|mm|ml|ms|lbs?|kWh)| \p{{L}}[\p{{L}}/²³]{{0,11}}"
+_UNIT = rf" *(?:%|{_CURRENCY}|°[CF]?|kg|mg|km|cm|mm|ml|ms|lbs?|kWh)| \p{{L}}[\p{{L}}/²³]{{0,11}}\.?"
 _MILLI_OR_MEGA = re.compile("[mM](?:W|Wh|V|J|Pa|Hz|\N{GREEK CAPITAL LETTER OMEGA})")
 _PARTS = rf"^([+-]?) *({_CURRENCY}?) *([+-]?) *([0-9.,' ]*[0-9]\.?{_EXPONENT})((?:{_UNIT})?)$"
 _AFTER = rf"((?: *(?:%|{_CURRENCY}))?)"
@@ -41,7 +41,7 @@ _PLAIN_SIGNS = {
 }
 _TRANSLATION = str.maketrans(_PLAIN_SIGNS)
 _POINT, _COMMA = re.compile(_WITH_POINT), re.compile(_WITH_COMMA)
-_DECORATION = re.compile(rf"^(?:[-(< ]|{_CURRENCY})+|(?:[-)> %]|{_CURRENCY}|[CD][Rr]| [a-zA-Z]{{1,3}}$){{1,9}}$")
+_DECORATION = re.compile(rf"^(?:[-(< ]|{_CURRENCY})+|(?:[-)> %]|{_CURRENCY}|[CD][Rr]| [a-zA-Z]{{1,3}}\.?$){{1,9}}$")
 
 
 class NumberReadings(NamedTuple):
