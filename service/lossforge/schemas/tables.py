@@ -62,6 +62,9 @@ class Field(Strict):
     )
     flag: bool = pydantic.Field(False, description="Held only 0 and 1, or true and false; either pair is accepted.")
     whole: bool = pydantic.Field(False, description="Held only whole numbers, so 1.234 may well mean 1234.")
+    usual_sizes: tuple[float, float] | None = pydantic.Field(
+        None, description="The powers of two between which most numbers lay, leaving out their signs and 0."
+    )
     missing_words: list[str] = pydantic.Field([], description="Mean missing here, besides the usual words.")
     value_words: list[str] = pydantic.Field([], description="Usual words for missing that are values here.")
     spellings: dict[str, str] = pydantic.Field(

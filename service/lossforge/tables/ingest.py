@@ -28,6 +28,7 @@ from lossforge.tables.sparse import profile_features
 from lossforge.tables.stored import ORIGINAL, TABLE
 from lossforge.tables.types.inference import only
 from lossforge.tables.types.parsing import ColumnParser
+from lossforge.tables.types.sizes import Sizes
 from lossforge.tables.types.survey import ColumnSurvey
 from lossforge.tables.words import level_keys
 from lossforge.tables.writers import TableWriter
@@ -101,6 +102,7 @@ class _Pass:
         capacity = 2**15 if len(fields) <= 256 else 2**12 if len(fields) <= 1024 else 2**10
         self._distinct = [_Distinct(inf if field.type == "categorical" else capacity) for field in fields.values()]
         self._spellings = {at: _Distinct(inf) for at, field in fields.items() if field.type == "categorical"}
+        self._sizes = {at: Sizes() for at, field in fields.items() if field.type == "numeric"}
         self._writer = TableWriter(path, "parquet", compress=False)
 
     def add(self, batch: Batch) -> None:
@@ -114,6 +116,8 @@ class _Pass:
                     self._distinct[index].add(level_keys(spellings, field))
                 else:
                     self._distinct[index].add(column)
+                if at in self._sizes:
+                    self._sizes[at].add(column)
             written.result()
         self.rows += len(batch.places)
 
@@ -122,9 +126,10 @@ class _Pass:
 
     def profiles(self, fields: dict[int, Field], surveys: Sequence[ColumnSurvey]) -> dict[int, ColumnProfile]:
         infinite = self.notes.counts("infinite")
+        measured = {at: {"whole": sizes.whole, "usual_sizes": sizes.usual()} for at, sizes in self._sizes.items()}
         return {
             at: ColumnProfile(
-                **dict(field),
+                **dict(field) | measured.get(at, {}),
                 missing=missing,
                 distinct=min(distinct.count(), self.rows - missing),
                 infinite=infinite[field.name],

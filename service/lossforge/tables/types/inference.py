@@ -102,7 +102,6 @@ class TypeInference:
             decided.century_start = century_around(self.first_year or CENTURY_START, self.last_year)
         if kind == "numeric":
             decided.levels = "number"
-            decided.whole = not self.fractions
             decided.unit, decided.percent, decided.minus = self._unit(), self._percent(), self._minus()
             decided.flag = bool(few) and few <= {"0", "1", "0.0", "1.0"}
         elif kind == "date":

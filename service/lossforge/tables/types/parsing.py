@@ -30,6 +30,7 @@ from lossforge.tables.types.numerals import (
     read_numbers,
     signed,
 )
+from lossforge.tables.types.sizes import mark_by_size, may_group_thousands
 from lossforge.tables.words import FLAGS, PLAIN_MISSING, missing_numbers, missing_words, name_key, trimmed
 
 DTYPES: Mapping[str, pl.DataType] = {"numeric": pl.Float64(), "categorical": pl.String(), "date": DATETIME}
@@ -76,13 +77,15 @@ class ColumnParser:
         options = reader.request.options
         self._mark, self._order = options.decimal, options.date_order
         if surveyed:
-            self._mark = self._mark or surveyed.decimal or ("." if surveyed.type == "numeric" else None)
+            settled = surveyed.type == "numeric" and (surveyed.whole or not may_group_thousands(field))
+            self._mark = self._mark or surveyed.decimal or ("." if settled else None)
             self._order = self._order or surveyed.date_order
         self._order_given = bool(options.date_order)
         self._sentinels = missing_numbers(field)
         self._unremarked = {*PLAIN_MISSING, *field.missing_words, *(surveyed.stray_words if surveyed else ())}
         self._marks = DecimalMarks()
         self._assumed: DecimalMark | None = None
+        self._by_size: DecimalMark | None = None
         self._orders: set[DateOrder] = {self._order} if self._order else set()
         self._ordered_by: DateOrder | None = None
 
@@ -140,6 +143,8 @@ class ColumnParser:
         """Whether 1.234 may be read without a look at the rest of the column."""
         if self._mark:
             return self._mark == "."
+        if may_group_thousands(self.field) and "." not in self._marks.proven:
+            return False
         return not self._marks.commas and points_are_decimal(self._reader.detected, self.field)
 
     def _numbers(self, column: pl.Series, batch: Batch) -> pl.Series:
@@ -183,6 +188,8 @@ class ColumnParser:
         detected = self._reader.detected
         self._marks.see(text, readings)
         mark = self._marks.settle(detected, self.field)
+        if mark == "." and self._marks.doubtful == {"."} and may_group_thousands(self.field):
+            mark = self._mark_by_size(text, readings, batch)
         if mark is None:
             self._refuse_first(readings.ambiguous(), text, batch, AMBIGUOUS_NUMBER)
         if (self._assumed, mark) == (".", ",") and detected.decimal is None:
@@ -190,6 +197,21 @@ class ColumnParser:
             self._refuse_first(readings.point.is_null() & text.is_not_null(), text, batch, problem)
         self._assumed = self._assumed or mark
         return mark
+
+    def _mark_by_size(self, text: pl.Series, readings: NumberReadings, batch: Batch) -> DecimalMark | None:
+        if self._marks.proven:
+            if self._by_size == ",":
+                problem = "has a decimal point, after rows where it separated thousands. Set `decimal` to `.` or `,`"
+                self._refuse_first(readings.comma.is_null() & text.is_not_null(), text, batch, problem)
+            return "."
+        if not self._by_size and (doubtful := readings.ambiguous()).any():
+            self._by_size = mark_by_size(readings.point.filter(doubtful), self.field)
+            if self._by_size == ",":
+                self._notes.say(
+                    f"Column {shown(self.field.name)}: the point in {shown(text.filter(doubtful)[0])} was read as "
+                    "separating thousands, since training had whole numbers of that size. If wrong, set `decimal`."
+                )
+        return self._by_size
 
     def _finite(self, values: pl.Series) -> pl.Series:
         if not self._sentinels and (values.dot(values) or 0) < FLOAT32_MAX**2:
