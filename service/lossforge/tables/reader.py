@@ -42,6 +42,7 @@ class Batch:
     # Where a column mixes text and floats it comes as text, and its floats here too, safe from any decimal comma.
     floats: dict[int, pl.Series] = field(default_factory=dict)
     percent: dict[int, pl.Series] = field(default_factory=dict)  # true where a worksheet shows 0.12 as 12%
+    percent_signs: dict[int, pl.Series] = field(default_factory=dict)  # and where it shows 12 as 12%
 
 
 class Reader(ABC):

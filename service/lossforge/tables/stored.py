@@ -22,7 +22,7 @@ from lossforge.tables.scan import chunks
 from lossforge.tables.source import Source
 from lossforge.tables.sparse import sparse_matrix
 from lossforge.tables.types.dates import CENTURY_START
-from lossforge.tables.types.sizes import may_group_thousands
+from lossforge.tables.types.sizes import may_group_thousands, other_percent_scale
 from lossforge.tables.words import missing_words, name_key
 
 ORIGINAL = "original"
@@ -122,8 +122,9 @@ class StoredTable:
             if (field.century_start or CENTURY_START) != (column.century_start or CENTURY_START):
                 return False
             return field.zone in (None, column.zone) and field.placeholder_dates == column.placeholder_dates
-        if self.source.options.format == "xlsx" and (field.unit, field.percent) != (column.unit, column.percent):
-            return False  # it may have percent cells
+        may_be_percent = self.source.options.format == "xlsx" or other_percent_scale(field)
+        if may_be_percent and (field.unit, field.percent) != (column.unit, column.percent):
+            return False
         if may_group_thousands(field) and not column.whole:
             return False
         return column.unit in (None, field.unit) and column.minus in (None, field.minus)

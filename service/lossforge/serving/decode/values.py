@@ -15,6 +15,7 @@ from lossforge.runtime.arrays import Array, Floats
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Predictor
 from lossforge.tables import Notes, level_key, missing_numbers, name_key
+from lossforge.tables.types.sizes import mostly_within, other_percent_scale
 
 LARGEST = 3e38
 LONGEST = 200
@@ -41,6 +42,9 @@ class PlainValues:
             elif field.type == "date":
                 self._readers[slot] = partial(_date_cell, field)
         self._sentinels = [(at, number) for at, field in enumerate(self.fields) for number in missing_numbers(field)]
+        self._percentages = [
+            (at, sizes) for at, field in enumerate(self.fields) if (sizes := other_percent_scale(field))
+        ]
         self.bind = lru_cache(16)(self._bind)
 
     def _bind(self, names: tuple[str, ...]) -> list[int | None]:
@@ -75,10 +79,13 @@ class PlainValues:
         return self.finish(_in_range(cells))
 
     def finish(self, cells: Floats) -> Floats:
-        """Blank the numbers, such as -999, that were declared to mean missing."""
+        """Blank the numbers, such as -999, that were declared to mean missing. Odd percentages need a warning."""
         for slot, number in self._sentinels:
             if self.fields[slot].type == "numeric":
                 cells[slot, cells[slot] == number] = np.nan
+        for slot, sizes in self._percentages:
+            if mostly_within(cells[slot], *sizes):
+                raise NotPlain
         return cells
 
     def fill(self, cells: Floats, slot: int, values: Sequence[Any], notes: Notes, weigh: Weigh) -> None:

@@ -58,7 +58,9 @@ class WorksheetReader(SheetReader):
     def __init__(self, sheet: CalamineSheet, cells: SheetCells, payload: Payload, request: ReadRequest) -> None:
         super().__init__(partial(_rows, sheet), request, Detected(format="xlsx", sheet=sheet.name))
         first = sheet.start[1] + 1 if sheet.start else 1
-        self._percent_rows = {column - first: pl.Series(rows) for column, rows in cells.percent_rows.items()}
+        self._percent_rows = [
+            (column - first, multiplies, pl.Series(rows)) for (column, multiplies), rows in cells.percent_rows.items()
+        ]
         uncalculated = {} if request.admitted else cells.uncalculated_rows
         self._uncalculated = {column - first: rows for column, rows in uncalculated.items()}
         self._payload, self._memory = payload, cells.memory
@@ -76,10 +78,10 @@ class WorksheetReader(SheetReader):
         for batch in super().batches(wanted, numeric):
             if uncalculated and (first := min(uncalculated))[0] <= batch.places[-1]:
                 raise _no_result(self.names[first[1]], first[0])
-            for at in self._percent_rows.keys() & wanted:
-                shown_so = pl.Series(batch.places).is_in(self._percent_rows[at].implode())
+            for at, multiplies, rows in (each for each in self._percent_rows if each[0] in batch.columns):
+                shown_so = pl.Series(batch.places).is_in(rows.implode())
                 if (cells := shown_so & batch.columns[at].is_not_null()).any():
-                    batch.percent[at] = cells
+                    (batch.percent if multiplies else batch.percent_signs)[at] = cells
             yield batch
 
     def _data(self) -> Iterator[tuple[int, list[Any]]]:

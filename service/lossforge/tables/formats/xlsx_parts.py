@@ -13,6 +13,7 @@ from lossforge.tables.source import CELL_BYTES, open_member
 _Attributes = dict[str, str]
 _BUILT_IN_PERCENT = {"9", "10"}
 _LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[[^\]]*\]')  # in a number format, where % does not multiply
+_UNSHOWN = re.compile(r"[_*]%")  # a gap or a fill
 _DIGITS = "0123456789"
 
 
@@ -58,17 +59,18 @@ class WorkbookParts:
         self.parse(part, start, None)
         return found
 
-    def _percent_styles(self) -> set[str]:
-        formats = set(_BUILT_IN_PERCENT)
-        styles: list[bool] = []
+    def _percent_styles(self) -> dict[str, bool]:
+        """The styles that show a percent sign, and whether each multiplies by 100."""
+        formats = dict.fromkeys(_BUILT_IN_PERCENT, True)
+        styles: list[bool | None] = []
         for name, element in self._elements("styles.xml", "numFmt", "cellXfs", "xf"):
-            if name == "numFmt" and "%" in _LITERAL.sub("", element.get("formatCode", "")):
-                formats.add(element.get("numFmtId", ""))
+            if name == "numFmt" and "%" in _UNSHOWN.sub("", code := element.get("formatCode", "")):
+                formats[element.get("numFmtId", "")] = "%" in _LITERAL.sub("", code)
             elif name == "cellXfs":  # the named styles before it are not the cells' own
                 styles.clear()
             elif name == "xf":
-                styles.append(element.get("numFmtId") in formats)
-        return {str(style) for style, is_percent in enumerate(styles) if is_percent}
+                styles.append(formats.get(element.get("numFmtId", "")))
+        return {str(style): multiplies for style, multiplies in enumerate(styles) if multiplies is not None}
 
     def _start_shared(self, tag: str, attributes: _Attributes) -> None:
         if tag.rpartition(":")[2] == "si":
@@ -83,7 +85,8 @@ class SheetCells:
     """One pass over a sheet's cells. A row or a cell without a reference follows the one before it."""
 
     def __init__(self, parts: WorkbookParts, index: int) -> None:
-        self.percent_rows: dict[int, array[int]] = defaultdict(lambda: array("q"))  # by column; both count from 1
+        # By column, and whether the format multiplies. Rows and columns count from 1.
+        self.percent_rows: dict[tuple[int, bool], array[int]] = defaultdict(lambda: array("q"))
         self._parts = parts
         self._height = self._width = self._copies = 0
         self._empty_formulas: dict[int, array[int]] = defaultdict(lambda: array("q"))
@@ -136,8 +139,8 @@ class SheetCells:
             self._height, self._width = max(self._height, self._cell_row), max(self._width, self._column)
             kind = self._cell.get("t", "n")
             self._shared = kind == "s"
-            if kind == "n" and self._cell.get("s") in self._parts.percent_styles:
-                self.percent_rows[self._column].append(self._cell_row)
+            if kind == "n" and (multiplies := self._parts.percent_styles.get(self._cell.get("s", ""))) is not None:
+                self.percent_rows[self._column, multiplies].append(self._cell_row)
 
     def _text(self, text: str) -> None:
         if self._in_value and self._result == "":

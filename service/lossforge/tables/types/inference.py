@@ -62,6 +62,7 @@ class TypeInference:
     long_digits: bool = False
     point_zero: bool = False  # a whole number written like 7.0
     percent_cells: bool = False
+    percent_signs: int = 0  # cells of a worksheet that shows 12 as 12%
     words: Counter[str] = field(default_factory=Counter)  # that could mean missing, with their cells
     spellings: set[str] = field(default_factory=set)  # stops growing past FEW
     units: dict[str, Strays] = field(default_factory=dict)  # the cells that have each
@@ -140,6 +141,10 @@ class TypeInference:
             )
         if decided.unit:
             yield f": read as numbers, without their unit {shown(decided.unit)}."
+        if decided.unit == "%":
+            marked = self.percent_signs + self.units.get("%", Strays()).count
+            if (bare := self.present - strays.count - marked) > 0:
+                yield f": {counted(bare, 'cell')} without a % sign, read as if it were there, so that 0.12 is 0.12%."
         if decided.minus:
             yield f": amounts marked {decided.minus} were read as negative."
         if decided.type == "numeric" and not decided.unit and self._may_be_serial_dates():
@@ -188,7 +193,7 @@ class TypeInference:
     def _unit(self) -> str | None:
         """A unit counts if most cells have it. Otherwise "12 kg" is a stray cell, and "3 East" a name."""
         usual = (unit for unit, cells in self.units.items() if 2 * cells.count > self.present)
-        return None if self.percent_cells else next(usual, None)
+        return None if self.percent_cells else next(usual, "%" if 2 * self.percent_signs > self.present else None)
 
     def _number_strays(self) -> Strays:
         strays, own = replace(self.not_numbers), "%" if self.percent_cells else self._unit()

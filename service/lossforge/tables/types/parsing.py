@@ -30,7 +30,13 @@ from lossforge.tables.types.numerals import (
     read_numbers,
     signed,
 )
-from lossforge.tables.types.sizes import mark_by_size, may_group_thousands
+from lossforge.tables.types.sizes import (
+    mark_by_size,
+    may_group_thousands,
+    mostly_within,
+    other_percent_scale,
+    percent_scale_warning,
+)
 from lossforge.tables.words import FLAGS, PLAIN_MISSING, missing_numbers, missing_words, name_key, trimmed
 
 DTYPES: Mapping[str, pl.DataType] = {"numeric": pl.Float64(), "categorical": pl.String(), "date": DATETIME}
@@ -110,10 +116,13 @@ class ColumnParser:
                 self.field.name,
             )
         if self.field.type == "numeric":
+            written = column
             if (floats := batch.floats.get(self.position)) is not None:
                 others = self._numbers(column.set(floats.is_not_null(), None), batch)
                 column = floats.zip_with(floats.is_not_null(), others)
             typed = self._finite(self._with_percent_cells(self._numbers(column, batch), batch))
+            if other_scale := other_percent_scale(self.field):
+                typed = self._check_percent_scale(typed, written, other_scale, batch)
         elif self.field.type == "date":
             typed = self._times(column, batch) if column.dtype == DATETIME else self._dates(as_text(column), batch)
         else:
@@ -178,11 +187,33 @@ class ColumnParser:
 
     def _with_percent_cells(self, values: pl.Series, batch: Batch) -> pl.Series:
         """A worksheet stores 12% as 0.12."""
+        if self.field.percent == "fraction" and (signs := batch.percent_signs.get(self.position)) is not None:
+            values = _scaled(values, signs, 0.01)
         if (cells := batch.percent.get(self.position)) is None:
             return values
         if self.field.percent == "refused":
             self._refuse_first(cells, as_text(_scaled(values, cells, 100)) + "%", batch, _AMBIGUOUS_PERCENT)
         return _scaled(values, cells, 100) if self.field.unit == "%" else values
+
+    def _check_percent_scale(
+        self, values: pl.Series, written: pl.Series, other_scale: tuple[float, float], batch: Batch
+    ) -> pl.Series:
+        """Only its size tells whether a number without a percent sign is a fraction."""
+        bare = values.is_not_null()
+        if written.dtype == pl.String:
+            bare &= ~written.str.contains("[%\N{FULLWIDTH PERCENT SIGN}]")
+        for formatted in batch.percent, batch.percent_signs:
+            if self.position in formatted:
+                bare &= ~formatted[self.position]
+        if not mostly_within(values.filter(bare).to_numpy(), *other_scale):
+            return values
+        if self.field.unit == "%" and self.position in batch.percent:
+            self._notes.say(
+                f"Column {shown(self.field.name)}: plain cells among its percent cells were read as fractions."
+            )
+            return _scaled(values, bare & (values.abs() <= max(1, other_scale[1])), 100)
+        self._notes.say(percent_scale_warning(self.field))
+        return values
 
     def _settle(self, text: pl.Series, readings: NumberReadings, batch: Batch) -> DecimalMark | None:
         detected = self._reader.detected

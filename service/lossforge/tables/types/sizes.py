@@ -5,7 +5,9 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
+from lossforge.runtime.arrays import Floats
 from lossforge.schemas.tables import DecimalMark, Field
+from lossforge.tables.notes import shown
 
 _USUAL = (0.05, 0.99)  # quantiles. Small values trail off towards 0, so more of them are left out.
 _OUTLIER = 4  # times the largest usual size
@@ -45,3 +47,29 @@ def mark_by_size(as_fractions: pl.Series, field: Field) -> DecimalMark | None:
     if 1000 * size > _OUTLIER * high:
         return "."
     return "," if size < low and 1000 * size <= high else None
+
+
+def other_percent_scale(field: Field) -> tuple[float, float] | None:
+    """For a column of percentages, the sizes that would be odd as they are, yet usual 100 times larger or smaller."""
+    if field.type != "numeric" or not field.usual_sizes:
+        return None
+    low, high = field.usual_sizes
+    if field.percent == "fraction":
+        return max(2 * high, 1), 100 * high
+    return (0, min(low / 2, high / 100)) if field.unit == "%" else None
+
+
+def mostly_within(numbers: Floats, least: float, most: float) -> bool:
+    """An outlier among ordinary rows says nothing of the column's scale."""
+    if len(numbers) == 1:
+        return least < abs(float(numbers[0])) <= most
+    sizes = np.abs(numbers)
+    return bool(2 * np.count_nonzero((least < sizes) & (sizes <= most)) > np.count_nonzero(sizes > 0))
+
+
+def percent_scale_warning(field: Field) -> str:
+    seem, taken = ("large", "0.12") if field.percent == "fraction" else ("small", "12")
+    return (
+        f"Column {shown(field.name)}: its numbers without a % sign seem 100 times too {seem} for training's "
+        f"percentages, and were read as they are. Write 12% as '12%' or as {taken}."
+    )

@@ -60,6 +60,8 @@ class ColumnSurvey:
             column = whole
         batch.columns[self.position] = column
         self.seen.percent_cells |= self.position in batch.percent
+        if (signs := batch.percent_signs.get(self.position)) is not None:
+            self.seen.percent_signs += int(signs.sum())
         if (floats := batch.floats.get(self.position)) is not None:
             self._see_native(floats)
             column = column.set(floats.is_not_null(), None)
