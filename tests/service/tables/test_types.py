@@ -176,3 +176,27 @@ def test_a_pile_of_accents_is_left_unsorted():
     pile = "a" + "\N{COMBINING ACUTE ACCENT}\N{COMBINING GRAVE ACCENT BELOW}" * 5000
     assert tidied(pile) == pile
     assert tidied("e\N{COMBINING ACUTE ACCENT}" * 5000) == "\N{LATIN SMALL LETTER E WITH ACUTE}" * 5000
+
+
+@pytest.mark.parametrize(
+    "written", [["1.1", "1.10", "1.2", "1.20"], [f"{major}.{minor}" for major in range(4) for minor in range(14)]]
+)
+def test_versions_are_codes(column, written):
+    table = column(written * 3)
+    assert (cells(table)["x"], table.profile.columns[0].distinct) == (written * 3, len(written))
+    assert "two codes" in table.profile.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["1.5", "1.50", "2.25", "3"],
+        ["1.1", "1.10", "1.05"],
+        ["1.1", "1.10", "4.99"],
+        ["0.1", "0.10", "0.15", "0.2"],
+        ["1.10", *(str(tenths / 10) for tenths in range(60))],
+        [form.format(cents / 100) for cents in range(110, 200) for form in ("{}", "{:.2f}")],
+    ],
+)
+def test_amounts_with_varying_decimals_are_numbers(column, written):
+    assert cells(column(written))["x"] == list(map(float, written))

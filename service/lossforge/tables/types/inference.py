@@ -9,6 +9,7 @@ from typing import Literal
 from lossforge.schemas.tables import ColumnType, DateOrder, DecimalMark, Field
 from lossforge.tables.notes import counted, listed, shown
 from lossforge.tables.reader import Reader
+from lossforge.tables.types.codes import are_dotted_codes, dotted_twins
 from lossforge.tables.types.dates import CENTURY_START, EPOCHS, century_around
 from lossforge.tables.types.numerals import DecimalMarks
 from lossforge.tables.types.parsing import AMBIGUOUS_NUMBER, YEAR_FIRST, given_words, refusal
@@ -24,6 +25,7 @@ _PLURALS: dict[ColumnType, str] = {"numeric": "numbers", "date": "dates"}
 _REGIONS = {"emea", "apac", "latam", "amer", "asia", "anz", "mea", "row", "europe"}
 _ANSWERS = {"no", "si", "sí", "ja", "ok", "ko"}
 _DATE_NAME = re.compile("date|datum|fecha|_at$|_on$|^day$", re.IGNORECASE)
+_IF_NUMBERS = "If it holds numbers, list it in `columns.numeric` when you train."
 _BELOW_TWO = {"0", "1", "0.", "1.", "0,", "1,"}
 _CODE = re.compile(r"[0-9]+[-/]?[a-z]+[0-9]*|[a-z]+[-/]?[0-9]+[a-z]*")
 
@@ -145,6 +147,11 @@ class TypeInference:
             marked = self.percent_signs + self.units.get("%", Strays()).count
             if (bare := self.present - strays.count - marked) > 0:
                 yield f": {counted(bare, 'cell')} without a % sign, read as if it were there, so that 0.12 is 0.12%."
+        if len(self.spellings) < _MANY_VALUES and (twins := dotted_twins(self.spellings)):
+            yield (
+                f": {shown(twins[0])} and {shown(twins[0] + '0')} were read as one number. If they are two codes, "
+                "list the column in `columns.categorical` when you train."
+            )
         if decided.minus:
             yield f": amounts marked {decided.minus} were read as negative."
         if decided.type == "numeric" and not decided.unit and self._may_be_serial_dates():
@@ -161,6 +168,10 @@ class TypeInference:
                 f" is categorical because dates like {shown(self.doubtful_date)} may have the day or the "
                 "month first. To use them as dates, upload again with `date_order` set to `dmy` or `mdy`."
             )
+            return
+        if self._is_dotted_code():
+            twin = dotted_twins(self.spellings)[0]
+            yield f" is categorical because {shown(twin)} and {shown(twin + '0')} seem to be two codes. {_IF_NUMBERS}"
             return
         for kind, what in _PLURALS.items():
             strays = self.strays(kind)
@@ -188,7 +199,10 @@ class TypeInference:
         slips = len(self.spellings) > FEW and 100 * strays.count <= self.present
         lettered = not slips and any(map(_CODE.fullmatch, strays.words or ()))
         padded = self.leading_zeros and not self._is_measurement()
-        return padded or ((self.long_digits or lettered) and not self.fractions)
+        return padded or self._is_dotted_code() or ((self.long_digits or lettered) and not self.fractions)
+
+    def _is_dotted_code(self) -> bool:
+        return len(self.spellings) <= FEW and are_dotted_codes(self.spellings)
 
     def _unit(self) -> str | None:
         """A unit counts if most cells have it. Otherwise "12 kg" is a stray cell, and "3 East" a name."""
