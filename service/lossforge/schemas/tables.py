@@ -81,6 +81,7 @@ class Field(Strict):
     century_start: int | None = pydantic.Field(
         None, description="The earliest year that two digits stand for. Null, in a field from release 0.1, is 1969."
     )
+    years: tuple[int, int] | None = pydantic.Field(None, description="The first and last, if all had four digits.")
     zone: Literal["none", "offset"] | None = pydantic.Field(
         None, description="Set if no time had a zone, or if all had and some were not in UTC."
     )

@@ -121,6 +121,8 @@ class StoredTable:
         if field.type == "date":
             if (field.century_start or CENTURY_START) != (column.century_start or CENTURY_START):
                 return False
+            if field.years and not column.years:
+                return False  # its years may come first
             return field.zone in (None, column.zone) and field.placeholder_dates == column.placeholder_dates
         may_be_percent = self.source.options.format == "xlsx" or other_percent_scale(field)
         if may_be_percent and (field.unit, field.percent) != (column.unit, column.percent):

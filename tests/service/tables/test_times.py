@@ -144,3 +144,32 @@ def test_one_day_of_many_years_keeps_its_year_last(column, form, day):
 def test_a_date_with_points_is_not_called_a_number():
     with pytest.raises(InvalidInput, match="is not a date"):
         score("x\n01.27.2023\n", [RELEASED])
+
+
+@pytest.mark.parametrize("form", ["%m/%d/%y", "%d-%b-%y", "%d.%m.%y 00:00"])
+@pytest.mark.parametrize(("first", "last"), [(1940, 1999), (1925, 2020), (1960, 1975), (1985, 2030)])
+def test_trainings_own_two_digit_years_are_one_run(column, small_blocks, form, first, last):
+    days = [datetime(year, 3, 14) for year in range(last, first - 1, -1)] + [datetime(1970, 1, 1)] * (first < 1970)
+    table = column([f"{day:{form}}" for day in days])
+    assert cells(table)["x"] == score("\n".join(["x", *map(datetime.isoformat, days)]), [table.field("x")])["x"] == days
+    assert (f"read as {first} to {last}" in " ".join(table.profile.warnings)) == (first < 1969)
+
+
+@pytest.mark.parametrize("form", ["%y/%m/%d", "%y.%m.%d", "%y-%m-%d", "%y/%m/%d %H:%M"])
+def test_trainings_years_tell_that_the_year_is_first(column, form):
+    fields, notes = [column(["2023-01-01", "2024-06-30"]).field("x")], Notes()
+    days = [datetime(2023, 1, 27), datetime(2024, 3, 5)]
+    texts = [f"{day:{form}}" for day in days]
+    assert score("\n".join(["x", *texts]), fields, notes, delimiter="comma")["x"] == days
+    assert column(texts).read(fields)["x"].to_list() == days
+    assert "year first" in notes.warnings()[0]
+
+
+def test_one_date_that_may_start_with_its_year_is_refused(column):
+    fields = [column(["2023-01-01", "2024-06-30"]).field("x")]
+    with pytest.raises(InvalidInput, match="start with a two-digit year"):
+        score("x\n23/01/27\n", fields)
+    expected = {"x": [datetime(2027, 1, 23)]}
+    assert score("x\n23/01/27\n", fields, date_order="dmy") == expected
+    assert score("x\n23/01/27\n", [column(["31/01/23", "30/06/24"]).field("x")]) == expected
+    assert score("x\n23/01/24\n", fields) == {"x": [datetime(2024, 1, 23)]}

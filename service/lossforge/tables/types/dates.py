@@ -41,7 +41,6 @@ _UNAMBIGUOUS = [
     )
 ]
 _EITHER_ORDER = re.compile(r"(\d\d?)/(\d\d?)/(\d{4}|\d\d)|(\d\d?)-(\d\d?)-(\d{4})")
-_SHORT_PARTS = r"^([0-9]{2})[/.][0-9]{2}[/.]([0-9]{2})(?:$|[^0-9])"
 _DIGITS = re.compile(r"\d{1,16}(?:\.\d+)?")
 # What databases and spreadsheets write for no date: day 0 or month 0, all nines, a blank mask, infinity.
 _NO_DATE = (
@@ -92,26 +91,6 @@ def read_dates(
 
     dmy = spread(0)
     return DateReadings(dmy, dmy if all(first == second for first, second in pairs) else spread(1))
-
-
-def century_around(first_year: int, last_year: int) -> int:
-    """Where two-digit years start for a column of these years. Later files hold later dates, so room is left."""
-    if first_year >= CENTURY_START:
-        return CENTURY_START
-    room = max(10, (99 - (last_year - first_year)) // 2)
-    return min(CENTURY_START, last_year + room - 99)
-
-
-def year_seems_first(text: pl.Series) -> bool:
-    """As in 24/01/31: the last parts run through the days of a month, and the first through a few years."""
-    if len(text) < 20 or not text.drop_nulls().head(50).str.contains(_SHORT_PARTS).any():
-        return False
-    parts = text.unique().str.extract_groups(_SHORT_PARTS).struct.unnest().drop_nulls().cast(pl.Int64)
-    firsts, lasts = (set[int](part.unique()) for part in parts)
-    if len(lasts) < 20 or min(lasts) < 1 or max(lasts) > 31:
-        return False
-    # Not the starts or ends of months, or the months themselves, over many years.
-    return max(firsts) - min(firsts) < 15 and 12 < max(firsts) < 31
 
 
 def is_no_date(text: pl.Series) -> pl.Series:
@@ -187,8 +166,12 @@ def _days(text: str, century_start: int) -> _Pair:
     return None, None
 
 
+def full_year(short_year: int, century_start: int) -> int:
+    return century_start + (short_year - century_start) % 100
+
+
 def _year(digits: str, century_start: int) -> int:
-    return int(digits) if len(digits) == 4 else century_start + (int(digits) - century_start) % 100
+    return int(digits) if len(digits) == 4 else full_year(int(digits), century_start)
 
 
 def _day(year: int, month: str, day: str) -> int | None:

@@ -4,13 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from datetime import date
 from typing import Literal
 
 from lossforge.schemas.tables import ColumnType, DateOrder, DecimalMark, Field
 from lossforge.tables.notes import counted, listed, shown
 from lossforge.tables.reader import Reader
+from lossforge.tables.types.centuries import century_of
 from lossforge.tables.types.codes import are_dotted_codes, dotted_twins
-from lossforge.tables.types.dates import CENTURY_START, EPOCHS, century_around
+from lossforge.tables.types.dates import CENTURY_START, EPOCHS, full_year
 from lossforge.tables.types.numerals import DecimalMarks
 from lossforge.tables.types.parsing import AMBIGUOUS_NUMBER, YEAR_FIRST, given_words, refusal
 from lossforge.tables.words import FLAGS, MISSING, missing_words
@@ -19,6 +21,7 @@ FEW = 500  # distinct values; with more, and fractions, a column is a measuremen
 NAMED = 5
 FEW_WORDS = 5
 _MANY_VALUES = 20  # with fewer, numbers beside words are codes
+_YEARS_AHEAD = 10  # a later two-digit year may well be of the last century
 MOST_STRAY_TEXT = 10_000  # characters, since the model keeps the words
 
 _PLURALS: dict[ColumnType, str] = {"numeric": "numbers", "date": "dates"}
@@ -74,8 +77,8 @@ class TypeInference:
     not_dates: Strays = field(default_factory=Strays)
     orders: set[DateOrder] = field(default_factory=set)
     zones: set[str] = field(default_factory=set)  # of "none", "utc" and "offset"
-    first_year: int | None = None  # but for EPOCHS
-    last_year: int = 0  # but for far ones such as 9999, which mean never
+    years: set[int] = field(default_factory=set)  # written in full, but for EPOCHS
+    short_years: set[int] = field(default_factory=set)  # written in two digits
     doubtful_number: tuple[str, str] | None = None  # its place and text
     doubtful_date: str | None = None
     year_first: bool = False
@@ -102,14 +105,17 @@ class TypeInference:
         if self.marks.commas or (mark == "," and (self.marks.doubtful or self.marks.proven)):
             decided.decimal = mark
         if kind == "date" or self.year_first:
-            decided.century_start = century_around(self.first_year or CENTURY_START, self.last_year)
+            decided.century_start = century_of(self.years, self.short_years)
         if kind == "numeric":
             decided.levels = "number"
             decided.unit, decided.percent, decided.minus = self._unit(), self._percent(), self._minus()
             decided.flag = bool(few) and few <= {"0", "1", "0.0", "1.0"}
         elif kind == "date":
             decided.zone = self._zone()
-            decided.placeholder_dates = [day for day in EPOCHS if int(day[:4]) + 1 < (self.first_year or 0)]
+            years = self.years.union(self._short_years_in_full(decided))
+            decided.placeholder_dates = [day for day in EPOCHS if int(day[:4]) + 1 < min(years, default=0)]
+            if not self.short_years and (near := [year for year in years if year < CENTURY_START + 100]):
+                decided.years = min(near), max(near)
         else:
             decided.levels = "text" if self.point_zero else "whole"
             decided.flag = bool(few) and few <= FLAGS.keys()
@@ -156,6 +162,9 @@ class TypeInference:
             yield f": amounts marked {decided.minus} were read as negative."
         if decided.type == "numeric" and not decided.unit and self._may_be_serial_dates():
             yield " may hold a spreadsheet's serial dates. If so, list it in `columns.date` when you train."
+        years = self._short_years_in_full(decided) if decided.type == "date" else []
+        if years and (years[0] < CENTURY_START or years[-1] > date.today().year + _YEARS_AHEAD):
+            yield f": its two-digit years were read as {years[0]} to {years[-1]}. If wrong, write them in full."
         if decided.type == "date" and {"none", "offset"} <= self.zones:
             yield " has times with and without a time zone. Those without were read as UTC; if wrong, add their zone."
 
@@ -228,6 +237,9 @@ class TypeInference:
         if not self.sides:
             return None
         return "CR" if "DR" not in self.sides and self.sides["CR"] < self.present else "DR"
+
+    def _short_years_in_full(self, decided: Field) -> list[int]:
+        return sorted(full_year(year, decided.century_start or CENTURY_START) for year in self.short_years)
 
     def _zone(self) -> Literal["none", "offset"] | None:
         if self.zones == {"none"}:

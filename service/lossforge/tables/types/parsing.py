@@ -9,6 +9,7 @@ from lossforge.errors import InvalidInput
 from lossforge.schemas.tables import DateOrder, DecimalMark, Field
 from lossforge.tables.notes import Notes, shown
 from lossforge.tables.reader import Batch, Reader
+from lossforge.tables.types.centuries import with_year_first, year_seems_first
 from lossforge.tables.types.dates import (
     CENTURY_START,
     DATETIME,
@@ -17,7 +18,6 @@ from lossforge.tables.types.dates import (
     is_no_date,
     is_on,
     read_dates,
-    year_seems_first,
     zones_of_text,
     zones_of_times,
 )
@@ -94,6 +94,7 @@ class ColumnParser:
         self._by_size: DecimalMark | None = None
         self._orders: set[DateOrder] = {self._order} if self._order else set()
         self._ordered_by: DateOrder | None = None
+        self._year_first: bool | None = None
 
     @property
     def takes_floats(self) -> bool:
@@ -268,6 +269,8 @@ class ColumnParser:
             self._note_marked(text.filter(blank))
             text = text.set(blank, None)
         century_start = self.field.century_start or CENTURY_START
+        if self.field.years and not self._order_given and self._year_first is not False:
+            text = self._placing_years(text, self.field.years, century_start, batch)
         readings = read_dates(text, compact=True, counts=self.field.levels == "number", century_start=century_start)
         faulty = readings.under(None).is_null() & text.is_not_null()
         if faulty.any():
@@ -281,6 +284,29 @@ class ColumnParser:
         if self.field.zone:
             self._check_zones(zones_of_text(text.set(times.is_null(), None)), text, batch)
         return times
+
+    def _placing_years(self, text: pl.Series, trained: tuple[int, int], century_start: int, batch: Batch) -> pl.Series:
+        """Training's years may tell that 24/01/31 starts with its year. If so, it is written out."""
+        turned = with_year_first(text, century_start)
+        if not (short := turned.is_not_null()).any():
+            return text
+        if self._year_first is None:
+            cells, (first, last) = text.filter(short), trained
+            if_first = read_dates(turned.filter(short)).dmy.dt.year()
+            if_last = read_dates(cells, century_start=century_start).under(self.field.date_order).dt.year()
+            fits, fits_last = (int(years.is_between(first, last + 1).sum()) for years in (if_first, if_last))
+            self._year_first = fits > fits_last and not if_first.has_nulls()
+            # One date may be an outlier, and later ones may be new.
+            sure = fits == len(cells) and (if_last.has_nulls() or (cells.n_unique() > 1 and (if_last < first).any()))
+            if self._year_first and not sure:
+                self._refuse_first(short, text, batch, f"is in a column where {YEAR_FIRST}")
+        if not self._year_first:
+            return text
+        self._notes.say(
+            f"Column {shown(self.field.name)}: its dates were read with the year first, since only so are they in "
+            "training's years. If the year is last, set `date_order`."
+        )
+        return turned.zip_with(short, text)
 
     def _without_placeholders(self, times: pl.Series) -> pl.Series:
         if self.field.placeholder_dates and (placeholder := is_on(times, self.field.placeholder_dates)).any():

@@ -9,8 +9,8 @@ import polars as pl
 
 from lossforge.tables.notes import shown
 from lossforge.tables.reader import Batch, Reader
+from lossforge.tables.types.centuries import has_short_year, year_seems_first
 from lossforge.tables.types.dates import (
-    CENTURY_START,
     DATETIME,
     EPOCHS,
     Zones,
@@ -18,7 +18,6 @@ from lossforge.tables.types.dates import (
     is_no_date,
     is_on,
     read_dates,
-    year_seems_first,
     zones_of_text,
     zones_of_times,
 )
@@ -198,16 +197,16 @@ class ColumnSurvey:
         times = readings.under(None)
         self._see_strays(self.seen.not_dates, text, counts, times.is_null() & ~is_no_date(text), column, batch)
         if times.count():
-            self._see_zones(zones_of_text(text), self._see_times(times))
+            self._see_zones(zones_of_text(text), self._see_times(times, has_short_year(text)))
 
-    def _see_times(self, times: pl.Series) -> pl.Series:
+    def _see_times(self, times: pl.Series, short: pl.Series | None = None) -> pl.Series:
         """Gives them without those that may be placeholders."""
         times = times.zip_with(~is_on(times, EPOCHS), times.clear(len(times)))
-        if times.count():
-            years = times.dt.year()
-            self.seen.first_year = min(cast(int, years.min()), self.seen.first_year or 9999)
-            last = cast(int | None, years.filter(years < CENTURY_START + 100).max())
-            self.seen.last_year = max(last or 0, self.seen.last_year)
+        years = times.dt.year()
+        if short is not None:
+            self.seen.short_years.update(years.filter(short).drop_nulls().unique() % 100)
+            years = years.filter(~short)
+        self.seen.years.update(years.drop_nulls().unique())
         return times
 
     def _see_zones(self, zones: Zones, times: pl.Series) -> None:
