@@ -200,3 +200,25 @@ def test_versions_are_codes(column, written):
 )
 def test_amounts_with_varying_decimals_are_numbers(column, written):
     assert cells(column(written))["x"] == list(map(float, written))
+
+
+@pytest.mark.parametrize(
+    ("form", "what"),
+    [
+        *((form, "dates") for form in ("23-01-{}", "01.{}.2023", "2023-01-{} 00:00:00 EST", "2023-{}-01")),
+        ("Fri Jan {} 00:00:00 CET 2023", "dates"),
+        *((form, "durations") for form in ("{}:31:00", "1{}:05", "{} days 01:30:00")),
+    ],
+)
+def test_dates_and_durations_that_cannot_be_read_are_pointed_out(column, form, what):
+    table = column([form.format(number) for number in range(10, 32)])
+    assert f"is categorical because {what} like" in table.profile.warnings[0]
+
+
+def test_one_leading_zero_among_ages_is_a_slip(column, small_blocks):
+    ages = list(range(18, 90)) * 3
+    table = column([*ages, "045"])
+    assert cells(table)["x"] == [*ages, 45]
+    assert "'045'" in table.profile.warnings[0]
+    for codes in ([*ages, *["045"] * 9], [*range(10_000, 10_300), "02134"], [f"{n:06}" for n in range(900)]):
+        assert "categorical because of leading zeros" in column(codes).profile.warnings[0]

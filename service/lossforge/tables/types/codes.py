@@ -1,6 +1,7 @@
 """Tells codes that look like numbers from amounts, by a column's spellings."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 
 _DOTTED = re.compile(r"([0-9]+)(?:\.(0|[1-9][0-9]{0,2}))?")  # 1.05 and -1.5 are amounts
@@ -22,3 +23,11 @@ def are_dotted_codes(spellings: Collection[str]) -> bool:
     if len(spellings) <= _FEW_CODES and max(counts) <= 30 and not all(text.startswith("0") for text in spellings):
         return True
     return counts >= {9, 10, 11} and max(counts) < 50
+
+
+def are_slips(padded: Counter[str], spellings: Collection[str], present: int) -> bool:
+    """Whether the cells with a leading zero are a rare few, of another width than the rest. Postcodes share theirs."""
+    if len(spellings) <= _FEW_CODES or padded.total() > max(1, present // 200):
+        return False
+    widths = Counter(len(text) for text in spellings if text not in padded)
+    return all(2 * widths[len(text)] < widths.total() for text in padded)

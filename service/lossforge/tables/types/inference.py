@@ -11,7 +11,7 @@ from lossforge.schemas.tables import ColumnType, DateOrder, DecimalMark, Field
 from lossforge.tables.notes import counted, listed, shown
 from lossforge.tables.reader import Reader
 from lossforge.tables.types.centuries import century_of
-from lossforge.tables.types.codes import are_dotted_codes, dotted_twins
+from lossforge.tables.types.codes import are_dotted_codes, are_slips, dotted_twins
 from lossforge.tables.types.dates import CENTURY_START, EPOCHS, full_year
 from lossforge.tables.types.numerals import DecimalMarks
 from lossforge.tables.types.parsing import AMBIGUOUS_NUMBER, YEAR_FIRST, given_words, refusal
@@ -31,6 +31,16 @@ _DATE_NAME = re.compile("date|datum|fecha|_at$|_on$|^day$", re.IGNORECASE)
 _IF_NUMBERS = "If it holds numbers, list it in `columns.numeric` when you train."
 _BELOW_TWO = {"0", "1", "0.", "1.", "0,", "1,"}
 _CODE = re.compile(r"[0-9]+[-/]?[a-z]+[0-9]*|[a-z]+[-/]?[0-9]+[a-z]*")
+_UNREAD = {
+    re.compile(r"-?(?:\d+ days?,? )?\d+:[0-5]\d(?::[0-5]\d)?(?:[.,]\d+)?"): (
+        "durations",
+        "Write each as one number, such as its minutes",
+    ),
+    re.compile(
+        r"(?:\d{4}|\d\d)([-/.])[0-3]\d\1[0-3]\d(?:[ T].*)?|[0-3]?\d([-/.])[0-3]?\d\2\d{4}(?:[ T].*)?"
+        r"|\d\d?([-/])\d\d?\3\d\d|.{6,30}[ T]\d\d?:[0-5]\d.{0,30}"
+    ): ("dates", "Write them like 2024-01-31, 2024-01-31 14:30 or 2024-01-31T14:30-05:00"),
+}
 
 
 @dataclass
@@ -63,7 +73,7 @@ class TypeInference:
     nested: bool = False
     integers: bool = True
     fractions: bool = False
-    leading_zeros: bool = False
+    padded: Counter[str] = field(default_factory=Counter)  # numbers with leading zeros; stops growing past FEW
     long_digits: bool = False
     point_zero: bool = False  # a whole number written like 7.0
     percent_cells: bool = False
@@ -158,6 +168,8 @@ class TypeInference:
                 f": {shown(twins[0])} and {shown(twins[0] + '0')} were read as one number. If they are two codes, "
                 "list the column in `columns.categorical` when you train."
             )
+        if decided.type == "numeric" and self.padded and not self._is_measurement():
+            yield f": read as numbers, despite the leading zeros of {listed(sorted(self.padded))}."
         if decided.minus:
             yield f": amounts marked {decided.minus} were read as negative."
         if decided.type == "numeric" and not decided.unit and self._may_be_serial_dates():
@@ -190,6 +202,12 @@ class TypeInference:
                     f"If it should hold {what}, correct those cells, or upload again with those words in `missing`."
                 )
                 return
+        if self.padded and not self.not_numbers.count and len(self.spellings) >= _MANY_VALUES:
+            yield f" is categorical because of leading zeros, as in {shown(min(self.padded))}. {_IF_NUMBERS}"
+        for pattern, (what, advice) in _UNREAD.items():
+            if 2 * len(alike := list(filter(pattern.fullmatch, self.spellings))) > len(self.spellings):
+                yield f" is categorical because {what} like {shown(max(alike))} cannot be read. {advice}."
+                return
 
     def _are_few(self, strays: Strays) -> bool:
         """Whether the strays may count as missing. The more words there are, the more is lost by merging them."""
@@ -207,8 +225,14 @@ class TypeInference:
         # Among whole numbers 7B is one more code, unless they are so many that it must be a slip.
         slips = len(self.spellings) > FEW and 100 * strays.count <= self.present
         lettered = not slips and any(map(_CODE.fullmatch, strays.words or ()))
-        padded = self.leading_zeros and not self._is_measurement()
-        return padded or self._is_dotted_code() or ((self.long_digits or lettered) and not self.fractions)
+        return (
+            self._is_padded_code() or self._is_dotted_code() or ((self.long_digits or lettered) and not self.fractions)
+        )
+
+    def _is_padded_code(self) -> bool:
+        if not self.padded or self._is_measurement():
+            return False
+        return len(self.padded) > FEW or not are_slips(self.padded, self.spellings, self.present)
 
     def _is_dotted_code(self) -> bool:
         return len(self.spellings) <= FEW and are_dotted_codes(self.spellings)

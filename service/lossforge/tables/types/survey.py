@@ -29,12 +29,13 @@ from lossforge.tables.words import MISSING_AMONG_NUMBERS, trimmed
 
 _LONG = 10**15  # a float64 cannot hold every whole number with more digits
 _MOST_UNITS = 20
+_PADDED = r"^0[0-9]"
 _CELL = pl.first()
 _SPELLINGS = [
     _CELL.str.contains(pattern).any().alias(name)
     for name, pattern in {
         "fractions": r"[.,][0-9]*[1-9]|[0-9][eE]",
-        "zeros": r"^0[0-9]",
+        "zeros": _PADDED,
         "long": r"^[+-]?[0-9]{16,}$",
         "point_zero": r"^-?[0-9]+\.0+$",
         "proves_point": r"^[+-]?(?:0?|[0-9]{4,})\.|\.(?:[0-9]{1,2}|[0-9]{4,})$",
@@ -102,6 +103,8 @@ class ColumnSurvey:
         found = self._see_spelling(text)
         if not (found["proves_point"] or (found["fractions"] and by_delimiter) or "." in self.seen.marks.proven):
             return False
+        if found["zeros"]:
+            self._see_padded(*column.alias("cell").drop_nulls().value_counts())
         self.seen.marks.proven.add(".")
         self.seen.present += column.count()
         self._see_no_dates(column.count(), text)
@@ -112,10 +115,15 @@ class ColumnSurvey:
     def _see_spelling(self, numbers: pl.Series) -> dict[str, bool]:
         found = numbers.to_frame().select(_SPELLINGS).row(0, named=True)
         self.seen.fractions |= found["fractions"]
-        self.seen.leading_zeros |= found["zeros"]
         self.seen.long_digits |= found["long"]
         self.seen.point_zero |= found["point_zero"]
         return found
+
+    def _see_padded(self, text: pl.Series, counts: pl.Series) -> None:
+        padded = text.str.contains(_PADDED)
+        if len(self.seen.padded) <= FEW:
+            for cell, count in zip(text.filter(padded).head(FEW + 1), counts.filter(padded), strict=False):
+                self.seen.padded[cell] += count
 
     def _see_examples(self, text: pl.Series) -> None:
         if len(self.seen.spellings) <= FEW:
@@ -171,7 +179,8 @@ class ColumnSurvey:
                 self.seen.doubtful_number = self._locate(doubtful, column, batch)[0]
         is_number = values.is_not_null()
         self._see_strays(self.seen.not_numbers, text, counts, ~is_number, column, batch)
-        self._see_spelling(text.filter(is_number))
+        if self._see_spelling(text.filter(is_number))["zeros"]:
+            self._see_padded(text.filter(is_number), counts.filter(is_number))
         return is_number
 
     def _units(self, units: pl.Series) -> Iterator[tuple[str, pl.Series]]:
