@@ -61,6 +61,7 @@ class Field(Strict):
         "text", description="How values compare as categories. `whole`: as text, but 7.0 is 7. `number`: by value."
     )
     flag: bool = pydantic.Field(False, description="Held only 0 and 1, or true and false; either pair is accepted.")
+    yes_no: bool = pydantic.Field(False, description="A flag that also takes yes and no, y and n, or t and f.")
     whole: bool = pydantic.Field(False, description="Held only whole numbers, so 1.234 may well mean 1234.")
     usual_sizes: tuple[float, float] | None = pydantic.Field(
         None, description="The powers of two between which most numbers lay, leaving out their signs and 0."

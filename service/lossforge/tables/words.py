@@ -20,7 +20,8 @@ MISSING_AMONG_NUMBERS = MISSING.union(
     {"#nv", "#wert!", "#bezug!", "#zahl!", "#n/d", "#n/b", "#valeur!", "#¡valor!", "#valor!", "#valore!", "#waarde!"},
 )
 
-FLAGS = {"false": "0", "true": "1"}
+TRUE_FALSE = {"false": "0", "true": "1"}
+FLAGS = TRUE_FALSE | {"no": "0", "yes": "1", "n": "0", "y": "1", "f": "0", "t": "1"}
 
 _MOST_MARKS = 100
 _NARROW = {0xFEE0 + code: code for code in range(0x21, 0x7F)}
@@ -55,6 +56,10 @@ def missing_words(field: Field) -> Collection[str]:
     if field.type != "categorical" and field.stray_words:
         usual = usual.union(field.stray_words)
     return usual.union(field.missing_words) if field.missing_words else usual
+
+
+def flag_words(field: Field) -> dict[str, str]:
+    return FLAGS if field.yes_no else TRUE_FALSE
 
 
 def missing_numbers(field: Field) -> list[float]:
@@ -112,7 +117,8 @@ def _merged_key(text: str, field: Field) -> str:
         key = whole[1]
     if not field.flag:
         return key
-    return FLAGS.get(key, key) if field.levels == "number" else {"0": "false", "1": "true"}.get(key, key)
+    key = flag_words(field).get(key, key)
+    return key if field.levels == "number" else {"0": "false", "1": "true"}.get(key, key)
 
 
 def _by_value(key: str, field: Field) -> str:

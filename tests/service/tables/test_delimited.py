@@ -67,6 +67,8 @@ def test_cells_survive_any_seam_between_blocks(small_blocks, rows, delimiter, en
         "a,b\n-,-\n1,2\n3,4\n5,6\n",
         "a,b\nkg,(EUR)\n1,2\n3,4\n5,6\n",
         "a,b\n1,2\n3,4\n5,6\nTotal,12\n",
+        "a,b\n1,2\n3,4\n5,6\nTotal,12\nAverage,4\n",
+        "a,b\r\n1,2\r\n3,4\r\n5,6\r\n\x1a",
     ],
 )
 def test_dialects_and_surroundings(upload, data):

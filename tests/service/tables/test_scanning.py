@@ -61,6 +61,7 @@ def test_none_of_a_callers_bare_records_is_left_out(small_blocks, data, names, e
     ("rows", "answers"),
     [
         ([["BP", 1, 10, 5], ["Eni", 2, 20, 7], ["Total", 3, 30, 6]], 2),
+        ([["BP", 1, 10, 5], ["Eni", 2, 20, 7], ["Total", 3, 30, 6], ["Mean", 1.5, 15, 6]], 2),
         ([["BP", 1, 10, 5], ["Eni", 0, 20, 7], ["Total", 1, 25, 6]], 3),
         ([["BP", 1, 10, 5], ["Eni", 0, 20, 7], ["Total", None, None, None]], 3),
         ([["BP", 1, 10, 5], ["Total", 1, 10, 5]], 2),
@@ -69,7 +70,7 @@ def test_none_of_a_callers_bare_records_is_left_out(small_blocks, data, names, e
 def test_under_a_header_only_beyond_doubt_is_a_last_row_totals(write, rows, answers):
     notes = Notes()
     assert len(score(write([["kind", "x", "y", "z"], *rows]), [X, KIND], notes)["x"]) == answers
-    assert len(notes.warnings()) == len(rows) - answers
+    assert len(notes.warnings()) == (len(rows) > answers)
 
 
 def test_files_without_a_header(upload):

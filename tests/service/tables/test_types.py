@@ -23,6 +23,9 @@ from tests.support.tables import as_parquet, cells
         (["1\xa0234,5", "2 000"], [1234.5, 2000]),
         (["1'234.5", "\uff11\uff12", "\N{MINUS SIGN}3", "(4.5)"], [1234.5, 12, -3, -4.5]),
         (["$1,200.50", "-$3", "7"], [1200.5, -3, 7]),
+        (['="12.5"', '="-3.25"', "'7.5"], [12.5, -3.25, 7.5]),
+        (['="00731"', '="731"'], None),
+        (["02/2023", "11/2024"], [datetime(2023, 2, 1), datetime(2024, 11, 1)]),
         (["10.65%", "7 %"], [10.65, 7]),
         ([" 36 months", " 60 months"], [36, 60]),
         (["999999999999999", "1"], [999999999999999, 1]),
@@ -57,6 +60,9 @@ def test_cells_by_their_column(column, written, expected):
         "1/31/24 2:05 PM",
         "31.01.2024 14:05",
         "31-Jan-24 14:05",
+        "31-JAN-24 02.05.00.000000 PM",
+        "31-JAN-24 03.05.00.000000000 PM +01:00",
+        "31.01.2024 14.05",
         "31JAN2024:14:05:00",
         "January 31st, 2024 at 2:05pm",
         "Wed, 31 Jan 2024 14:05:00 GMT",
@@ -144,8 +150,8 @@ def test_serial_dates_are_pointed_out(upload):
         (["é", "x"], ["é", "e\u0301", "É"], "e"),
         (["a", "x"], ["a", "\uff21"], "á"),
         (["1", "2"], ["1", "1.0", "+1", "1e0", 1, 1.0], "1.5"),
-        (["0", "1"], ["1", True, "TRUE"], False),
-        (["true", "false"], ["true", True, 1, "1.0"], 0),
+        (["0", "1"], ["1", True, "TRUE", "y"], False),
+        (["true", "false"], ["true", True, 1, "1.0", "t", "Yes"], "no"),
         (["7", "7B"], ["7", "7.0", 7, 7.0], "07"),
         (["7.0", "7B"], ["7.0"], "7"),
         (["9007199254740993", "1"], ["9007199254740993", 9007199254740993], 9007199254740992),
@@ -222,3 +228,8 @@ def test_one_leading_zero_among_ages_is_a_slip(column, small_blocks):
     assert "'045'" in table.profile.warnings[0]
     for codes in ([*ages, *["045"] * 9], [*range(10_000, 10_300), "02134"], [f"{n:06}" for n in range(900)]):
         assert "categorical because of leading zeros" in column(codes).profile.warnings[0]
+
+
+def test_a_released_flag_takes_only_true_and_false(column):
+    field = column(["true", "false"]).field("x").model_copy(update={"yes_no": False})
+    assert [level_key(word, field) for word in ("1", "True", "yes")] == ["true", "true", "yes"]

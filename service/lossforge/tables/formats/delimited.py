@@ -22,6 +22,7 @@ from lossforge.tables.reader import Batch, ReadRequest
 
 _LARGEST_BLOCK = 2**24
 _BY_ROW_BLOCK = 2**19  # Python's rows take many times the room of their text
+_DOS_END = b"\x1a"  # Ctrl-Z
 _END = "\0end of block\0"
 
 
@@ -72,6 +73,8 @@ class DelimitedReader(GridReader):
         first = next(blocks, b"")[self._first_byte :]
         cursor, empty = _Cursor(self._first_line), b""
         for fresh, following in pairwise(chain([first], blocks, [None])):
+            if following is None and len(self.names) > 1 and _last_lines(fresh, 1).strip() == _DOS_END:
+                fresh = fresh[: fresh.rindex(_DOS_END)]
             if not fresh:
                 continue
             # Empty rows wait for the next block, because those at the very end are not rows.
@@ -91,7 +94,7 @@ class DelimitedReader(GridReader):
 
     def _split_empty_end(self, block: bytes) -> tuple[bytes, bytes]:
         blank = self._blank.replace(b'"', b"")
-        if self.request.names or _last_line(block).strip(blank):
+        if self.request.names or _last_lines(block, 1).strip(blank):
             return block, b""
         content = len(block.rstrip(blank))
         cut = block.index(b"\n", content) + 1 if content else 0
@@ -103,7 +106,7 @@ class DelimitedReader(GridReader):
         if len(cursor.unread) > self.limits.line_bytes:
             raise _unclosed(cursor.line)
         fresh, block, cursor.unread = block, cursor.unread + block, b""
-        totals = last and bool(TOTAL.search(_last_line(block).decode()))
+        totals = last and bool(TOTAL.search(_last_lines(block, 2).decode()))
         records = None if totals else self._regular(block)
         if records is not None:
             end, read, line = int(records.ends[-1]) + 1, int(records.lines[-1]) + 1, cursor.line
@@ -189,8 +192,9 @@ class DelimitedReader(GridReader):
                 rows.append(row or [""])
                 places.append(line + read)
             read = now
-        if totals and rows and self.drop_totals(rows, places[-1], whole=line == self._first_line):
-            del rows[-1], places[-1]
+        if totals and rows:
+            left = self.drop_totals(rows, places, whole=line == self._first_line)
+            del rows[left:], places[left:]
         columns = {at: pl.Series([row[at] or None for row in rows], dtype=pl.String) for at in wanted}
         cursor.line, cursor.unread = line + read, "".join(lines[read:]).encode()
         return Batch(columns, places)
@@ -210,8 +214,11 @@ class DelimitedReader(GridReader):
         )
 
 
-def _last_line(block: bytes) -> bytes:
-    return block[block.rfind(b"\n", 0, -1) + 1 :]
+def _last_lines(block: bytes, count: int) -> bytes:
+    start = len(block)
+    for _ in range(count):
+        start = block.rfind(b"\n", 0, max(start - 1, 0)) + 1
+    return block[start:]
 
 
 def _unclosed(line: int) -> InvalidInput:

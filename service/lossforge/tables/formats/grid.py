@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from lossforge.errors import InvalidInput
-from lossforge.tables.formats.table_bounds import Row, TableBounds, ends_with_totals
+from lossforge.tables.formats.table_bounds import Row, TableBounds, ends_with_totals, is_average
 from lossforge.tables.notes import counted, listed
 from lossforge.tables.reader import Reader
 from lossforge.tables.words import PADDING
@@ -47,8 +47,11 @@ class GridReader(Reader):
             self.warn(f"Empty rows, from {self.unit} {place}, were scored with every value missing.")
         return True
 
-    def drop_totals(self, rows: Sequence[Row], place: int, *, whole: bool) -> bool:
-        if not (self.request.totals and ends_with_totals(rows, whole, self.detected.decimal, self.request.scoring)):
-            return False
-        self.warn(f"{TOTALS_WARNING} on {self.unit} {place}.")
-        return True
+    def drop_totals(self, rows: Sequence[Row], places: Sequence[int], *, whole: bool) -> int:
+        """How many rows are left without a last row of totals, and one of averages below it."""
+        end = len(rows) - (len(rows) > 1 and is_average(rows[-1]))
+        request = self.request
+        if not (request.totals and ends_with_totals(rows[:end], whole, self.detected.decimal, request.scoring)):
+            return len(rows)
+        self.warn(f"{TOTALS_WARNING} on {self.unit} {places[end - 1]}{', and the averages below' * (end < len(rows))}.")
+        return end - 1

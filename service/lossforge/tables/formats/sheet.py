@@ -39,9 +39,10 @@ class SheetReader(GridReader):
                 rows, places, whole = [], [], False
             rows.append(row)
             places.append(place)
-        labelled = rows and self.detected.format == "xlsx" and TOTAL.search(" ".join(as_texts(rows[-1])))
-        if labelled and self.drop_totals([as_texts(row) for row in rows], places[-1], whole=whole):
-            del rows[-1], places[-1]
+        labelled = self.detected.format == "xlsx" and any(TOTAL.search(" ".join(as_texts(row))) for row in rows[-2:])
+        if labelled:
+            left = self.drop_totals([as_texts(row) for row in rows], places, whole=whole)
+            del rows[left:], places[left:]
         if rows:
             yield self._batch(rows, places, wanted)
 

@@ -21,6 +21,7 @@ Row = Sequence[str]
 SAMPLE_ROWS = 120
 TOTAL = re.compile(r"\b(?:(?:grand )?totals?|sum|summe|gesamt|totaal|totale|合计|合計)\b:?", re.IGNORECASE)
 
+_AVERAGE = re.compile(r"(?:average|avg|mean|durchschnitt|mittelwert|moyenne|promedio|gemiddelde)[.:]?")
 _TITLE_ROWS = 60
 _UNIT = re.compile(
     r"[(\[][^0-9]+[)\]]|[-%$€£¥]|°[cf]?|[kmµ]?g|[kcm]?m[23²³]?|m?[sl]|[kmg]?(?:w|wh|hz|b|pa|v)|km/h|m/s|mph|lbs?|ft"
@@ -182,6 +183,11 @@ def _counts_up(cells: Sequence[str], body: Sequence[Row], values: Sequence[int])
     if 1900 <= numbers[0] <= 2100:
         return not any(re.fullmatch("(19|20)[0-9]{2}", row[values[0]]) for row in body[1:] or body)
     return numbers[0] == 0 and (len(numbers) > 5 or sum("." in row[values[-2]] for row in body) > len(body) / 2)
+
+
+def is_average(row: Row) -> bool:
+    labels = [name_key(cell) for cell in filled(row) if not is_number(cell)]
+    return len(labels) == 1 and bool(_AVERAGE.fullmatch(labels[0]))
 
 
 def ends_with_totals(rows: Sequence[Row], whole: bool, decimal: DecimalMark | None, scoring: bool) -> bool:

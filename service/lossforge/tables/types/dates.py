@@ -23,6 +23,7 @@ _TIME = re.compile(
     r"(?:^|(?<=\d)[t:]|,? (?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(?:([ap])\.?m\.?)?"
     r" ?(?:z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?$"
 )
+_DOTTED_TIME = re.compile(r"(?<=\d\d) (\d\d?)\.(\d\d)(?:\.(\d\d))?(?=$|[ .,])")  # Oracle's, and much of Europe's
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _YEAR, _ANY_YEAR, _NAME = r"(?P<y>\d{4})", r"(?P<y>\d{4}|\d\d)", r"(?P<m>[a-z]{3,9})\.?"
 _NTH = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?"
@@ -38,6 +39,7 @@ _UNAMBIGUOUS = [
         rf"{_YEAR}[-/ ]{_NAME}[-/ ](?P<d>\d\d?)",
         rf"{_NAME}[-/ ]{_YEAR}",
         r"(?P<y>(?:19|20)\d\d)[-/](?P<m>\d\d)",
+        r"(?P<m>\d\d)[-/](?P<y>(?:19|20)\d\d)",
     )
 ]
 _EITHER_ORDER = re.compile(r"(\d\d?)/(\d\d?)/(\d{4}|\d\d)|(\d\d?)-(\d\d?)-(\d{4})")
@@ -130,6 +132,8 @@ def _moment(cell: str, compact: bool, counts: bool, century_start: int) -> _Pair
         moment = _from_digits(cell, counts) if compact else None
         return moment, moment
     cell = " ".join(cell.lower().split())
+    if ":" not in cell[:19] and (dotted := _DOTTED_TIME.search(cell)):
+        cell = f"{cell[: dotted.start()]} {':'.join(filter(None, dotted.groups()))}{cell[dotted.end() :]}"
     time = _TIME.search(cell) if ":" in cell else None
     if not time:
         return _days(cell, century_start)

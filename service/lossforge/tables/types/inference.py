@@ -15,7 +15,7 @@ from lossforge.tables.types.codes import are_dotted_codes, are_slips, dotted_twi
 from lossforge.tables.types.dates import CENTURY_START, EPOCHS, full_year
 from lossforge.tables.types.numerals import DecimalMarks
 from lossforge.tables.types.parsing import AMBIGUOUS_NUMBER, YEAR_FIRST, given_words, refusal
-from lossforge.tables.words import FLAGS, MISSING, missing_words
+from lossforge.tables.words import MISSING, TRUE_FALSE, missing_words
 
 FEW = 500  # distinct values; with more, and fractions, a column is a measurement whatever its zeros
 NAMED = 5
@@ -128,11 +128,12 @@ class TypeInference:
                 decided.years = min(near), max(near)
         else:
             decided.levels = "text" if self.point_zero else "whole"
-            decided.flag = bool(few) and few <= FLAGS.keys()
+            decided.flag = bool(few) and few <= TRUE_FALSE.keys()
             if not not_numbers.count or decided.flag:
                 decided.missing_words = sorted({*given, *map(str.lower, self.words)} - MISSING)
             elif self.words:
                 decided.value_words = sorted(self._value_words().difference(given))
+        decided.yes_no = decided.flag
         return decided
 
     def strays(self, kind: ColumnType) -> Strays:

@@ -32,6 +32,8 @@ _LEDGER_FORMS = {
     rf"^(.*[0-9](?: *(?:%|{_CURRENCY}))?) ?-{_AFTER}$": "-",
 }
 _LEDGER_ZERO = rf"^({_CURRENCY}) *-$|^- *({_CURRENCY})$"  # Excel's Accounting format
+# How exports keep a spreadsheet from reading a cell. Without a fraction, that marks a code.
+_KEPT_AS_TEXT = r"""^="(.*[.,][0-9]+)"$|^'(.*[.,][0-9]+)$"""
 _BEFORE_SIDE = rf"(?i)^(.*[0-9](?: ?{_CURRENCY})?) *"
 _PLAIN_SIGNS = {
     **{chr(0xFEE0 + ord(sign)): sign for sign in "0123456789.,+-%()"},
@@ -63,7 +65,7 @@ def read_numbers(text: pl.Series) -> NumberReadings:
     """`text` is trimmed."""
     frame = pl.DataFrame({"cell": text}).with_columns(digits="cell", unit=pl.lit(None, pl.String))
     if text.str.contains(r"[^0-9.,eE+-]|[+-]$").any():
-        plain = text.str.replace_many(_PLAIN_SIGNS)
+        plain = text.str.replace(_KEPT_AS_TEXT, "${1}${2}").str.replace_many(_PLAIN_SIGNS)
         if plain.str.contains(r"[)>]|.[+-]|^-[^0-9]*$").any():
             plain = plain.str.replace(_LEDGER_ZERO, "${1}0${2}")
             for form, start in _LEDGER_FORMS.items():

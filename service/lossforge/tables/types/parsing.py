@@ -37,7 +37,7 @@ from lossforge.tables.types.sizes import (
     other_percent_scale,
     percent_scale_warning,
 )
-from lossforge.tables.words import FLAGS, PLAIN_MISSING, missing_numbers, missing_words, name_key, trimmed
+from lossforge.tables.words import PLAIN_MISSING, flag_words, missing_numbers, missing_words, name_key, trimmed
 
 DTYPES: Mapping[str, pl.DataType] = {"numeric": pl.Float64(), "categorical": pl.String(), "date": DATETIME}
 FLOAT32_MAX = 3.4028234663852886e38
@@ -167,9 +167,8 @@ class ColumnParser:
         if values.null_count() > text.null_count():
             text = self._without_missing(text, values.is_null())
             if self.field.flag:
-                text = text.zip_with(
-                    ~text.str.to_lowercase().is_in(list(FLAGS)), text.str.to_lowercase().replace(FLAGS)
-                )
+                words, lower = flag_words(self.field), text.str.to_lowercase()
+                text = text.zip_with(~lower.is_in(list(words)), lower.replace(words))
             values = text.cast(pl.Float64, strict=False)
         if values.null_count() == text.null_count() and (self._points_are_decimal() or not _has_points(text)):
             self._assumed = self._assumed or ("." if self._points_are_decimal() else None)
