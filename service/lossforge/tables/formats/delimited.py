@@ -73,7 +73,7 @@ class DelimitedReader(GridReader):
         first = next(blocks, b"")[self._first_byte :]
         cursor, empty = _Cursor(self._first_line), b""
         for fresh, following in pairwise(chain([first], blocks, [None])):
-            if following is None and len(self.names) > 1 and _last_lines(fresh, 1).strip() == _DOS_END:
+            if fresh and following is None and len(self.names) > 1 and _last_lines(fresh, 1).strip() == _DOS_END:
                 fresh = fresh[: fresh.rindex(_DOS_END)]
             if not fresh:
                 continue

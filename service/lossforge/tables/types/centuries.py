@@ -9,12 +9,13 @@ from lossforge.tables.types.dates import CENTURY_START, full_year, read_dates
 
 _SHORT_PARTS = r"^([0-9]{2})[/.][0-9]{2}[/.]([0-9]{2})(?:$|[^0-9])"
 _SHORT_DATE = r"^([0-9]{2})[-/.]([0-9]{2})[-/.]([0-9]{2})($|[ T])"
+_FULL_YEAR = r"^\S*\b[0-9]{4}| (?:19|20)[0-9]{2}\b"
 _CALENDAR_REPEATS = 400  # years
 
 
 def has_short_year(text: pl.Series) -> pl.Series:
     """Which dates would move with the century."""
-    maybe = text.set(text.str.contains(r"^\S*\b[0-9]{4}").fill_null(True), None)
+    maybe = text.set(text.str.contains(_FULL_YEAR).fill_null(True), None)
     if not maybe.count():
         return maybe.is_not_null()
     earlier = read_dates(maybe, century_start=CENTURY_START - _CALENDAR_REPEATS)
