@@ -93,3 +93,13 @@ def test_bare_numbers_on_the_other_scale_are_pointed_out(upload, trained, points
 
 def test_bare_numbers_among_trainings_percentages_are_pointed_out(column):
     assert "1 cell without a % sign" in column(["12%", "30%", "0.2"]).profile.warnings[1]
+
+
+def test_points_that_may_separate_thousands_are_pointed_out_at_upload(column):
+    counts = range(800, 3000, 37)
+    written = [f"{count:,}".replace(",", ".") for count in counts]
+    assert "If the point separates thousands" in column(written).profile.warnings[0]
+    table = column(written, decimal=",")
+    assert table.read([table.field("x")])["x"].to_list() == list(counts)
+    for fractions in (table, column([f"{count / 100:.3f}" for count in counts]), column([*written, "2.5"])):
+        assert not fractions.profile.warnings

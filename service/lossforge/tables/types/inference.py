@@ -30,6 +30,7 @@ _ANSWERS = {"no", "si", "sí", "ja", "ok", "ko"}
 _DATE_NAME = re.compile("date|datum|fecha|_at$|_on$|^day$", re.IGNORECASE)
 _IF_NUMBERS = "If it holds numbers, list it in `columns.numeric` when you train."
 _BELOW_TWO = {"0", "1", "0.", "1.", "0,", "1,"}
+_GROUPED = re.compile(r"0|-?[1-9][0-9]{0,2}(?:\.[0-9]{3})?")
 _CODE = re.compile(r"[0-9]+[-/]?[a-z]+[0-9]*|[a-z]+[-/]?[0-9]+[a-z]*")
 _UNREAD = {
     re.compile(r"-?(?:\d+ days?,? )?\d+:[0-5]\d(?::[0-5]\d)?(?:[.,]\d+)?"): (
@@ -171,6 +172,8 @@ class TypeInference:
             )
         if decided.type == "numeric" and self.padded and not self._is_measurement():
             yield f": read as numbers, despite the leading zeros of {listed(sorted(self.padded))}."
+        if decided.type == "numeric" and decided.decimal is None and (cell := self._may_group_thousands()):
+            yield f": {shown(cell)} was read as a fraction. If the point separates thousands, set `decimal` to `,`."
         if decided.minus:
             yield f": amounts marked {decided.minus} were read as negative."
         if decided.type == "numeric" and not decided.unit and self._may_be_serial_dates():
@@ -288,6 +291,14 @@ class TypeInference:
         if codes > 0.6 * len(others) and not others <= _ANSWERS:
             values |= {"na"} & {word.lower() for word in self.words}
         return values
+
+    def _may_group_thousands(self) -> str | None:
+        """A cell such as 1.234, if all have three digits after the point or are whole, as fractions seldom are."""
+        if self.reader.detected.format != "csv" or self.reader.request.options.decimal:
+            return None
+        pointed = [text for text in self.spellings if "." in text]
+        likely = NAMED <= len(pointed) < len(self.spellings) and all(map(_GROUPED.fullmatch, self.spellings))
+        return min(pointed) if likely else None
 
     def _may_be_serial_dates(self) -> bool:
         days = (int(day[0]) if (day := re.match("[0-9]{5}(?![0-9])", text)) else 0 for text in self.spellings)
