@@ -19,6 +19,8 @@ def are_dotted_codes(spellings: Collection[str]) -> bool:
     """After the point, codes count up from 1 and so have 1.1 and 1.10; the cents of amounts are spread up to 99."""
     if not any(twin.endswith(".1") for twin in dotted_twins(spellings)):
         return False
+    if any(f"{text}.0" in spellings for text in spellings):  # 2 beside 2.0 shows that trailing zeros come and go
+        return False
     counts = {int(text.partition(".")[2] or 0) for text in spellings}
     if len(spellings) <= _FEW_CODES and max(counts) <= 30 and not all(text.startswith("0") for text in spellings):
         return True
