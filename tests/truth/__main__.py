@@ -14,16 +14,21 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--matching", default="", help="run only the problems whose name holds this")
     parser.add_argument("--small", action="store_true", help="leave out the tables of over 20,000 rows")
+    parser.add_argument("--costs", action="store_true", help="run only the losses of costs.py")
     options = parser.parse_args()
     set_up_pools(1)
+    from tests.truth.costs import CostProblem, cost_problems, judge_cost
     from tests.truth.judge import MOST_REGRET, judge
     from tests.truth.problems import Problem, problems
 
-    chosen = [*map(Problem.parse, options.problems)] or problems(options.seed, large=not options.small)
+    named = [(CostProblem if name.count("/") == 3 else Problem).parse(name) for name in options.problems]
+    shapes = [] if options.costs else problems(options.seed, large=not options.small)
+    chosen = named or [*shapes, *cost_problems(options.seed)]
     chosen = sorted((problem for problem in chosen if options.matching in str(problem)), key=lambda p: p.rows < 50_000)
     verdicts = []
     with ProcessPoolExecutor(usable_cpus(), multiprocessing.get_context("spawn")) as pool:
-        for verdict in pool.map(judge, chosen):
+        runs = [pool.submit(judge_cost if isinstance(each, CostProblem) else judge, each) for each in chosen]
+        for verdict in (run.result() for run in runs):
             print(verdict, flush=True)
             verdicts.append(verdict)
     failed = sum(bool(verdict.faults) for verdict in verdicts)

@@ -32,7 +32,9 @@ class Verdict:
     faults: list = field(default_factory=list)
 
     def __str__(self):
-        figures = f"regret {self.regret:.3f} (XGBoost {self.xgboost:.3f}), worst fifth {self.worst_fifth:.2f}"
+        figures = f"regret {self.regret:.3f}"
+        if not np.isnan(self.xgboost):
+            figures += f" (XGBoost {self.xgboost:.3f}), worst fifth {self.worst_fifth:.2f}"
         return f"{'FAIL' if self.faults else 'ok  '} {self.problem}: {figures}, {self.seconds:.0f} s. " + "; ".join(
             self.faults
         )

@@ -3,6 +3,7 @@
 import pytest
 
 from lossforge.losses import BUILT_IN
+from tests.truth.costs import COSTS, cost_problems, judge_cost
 from tests.truth.judge import judge
 from tests.truth.losses import LOSSES
 from tests.truth.problems import problems
@@ -11,11 +12,17 @@ SLICE = problems(seed=0, losses_a_shape=2, large=False)
 
 
 def test_every_built_in_loss_is_in_the_suite():
-    assert {loss.objective.get("loss") for loss in LOSSES.values()} >= set(BUILT_IN)
+    assert {loss.objective.get("loss") for loss in (*LOSSES.values(), *COSTS.values())} >= set(BUILT_IN)
     assert {problem.loss for problem in SLICE} == set(LOSSES)
 
 
 @pytest.mark.parametrize("problem", SLICE, ids=str)
 def test_defaults_give_the_right_model(problem):
     verdict = judge(problem)
+    assert not verdict.faults, verdict
+
+
+@pytest.mark.parametrize("problem", cost_problems(seed=0), ids=str)
+def test_any_cost_trains_to_its_best_answer(problem):
+    verdict = judge_cost(problem)
     assert not verdict.faults, verdict

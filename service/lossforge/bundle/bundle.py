@@ -13,11 +13,13 @@ from lossforge.bundle.archive import DamagedBundle, pack, unpack
 from lossforge.bundle.forest import NODE, Forest
 from lossforge.bundle.links import Calibration, Link
 from lossforge.bundle.upgrades import FORMAT, upgrade
+from lossforge.expressions import Program
 from lossforge.features import DATE_PARTS, Encoding
 from lossforge.schemas.base import Strict
 from lossforge.schemas.models import ModelCard
 
 LEVELS_SHOWN = 64
+MOST_PROGRAM_STEPS = 5000
 
 
 class Manifest(Strict):
@@ -25,6 +27,7 @@ class Manifest(Strict):
     encoding: Encoding
     calibration: Calibration
     base: list[float]
+    program: Program | None = None
 
 
 @dataclass(frozen=True)
@@ -34,14 +37,17 @@ class Bundle:
     calibration: Calibration
     forest: Forest
     report: dict[str, Any] = field(default_factory=dict)
+    program: Program | None = None  # from margins to predictions, under the link `formula`
 
     @cached_property
     def link(self) -> Link:
-        return Link(tuple(output.link for output in self.card.outputs), self.calibration)
+        return Link(tuple(output.link for output in self.card.outputs), self.calibration, self.program)
 
     def to_bytes(self) -> bytes:
         base = self.forest.base.tolist()
-        manifest = Manifest(card=self.card, encoding=self.encoding, calibration=self.calibration, base=base)
+        manifest = Manifest(
+            card=self.card, encoding=self.encoding, calibration=self.calibration, base=base, program=self.program
+        )
         return pack(
             FORMAT,
             {
@@ -60,7 +66,7 @@ class Bundle:
             nodes, roots = np.frombuffer(parts["nodes.bin"], NODE), np.frombuffer(parts["roots.bin"], "<i4")
             forest = Forest(nodes, roots, np.array(manifest.base, np.float64))
             report = json.loads(parts["report.json"])
-            bundle = cls(manifest.card, manifest.encoding, manifest.calibration, forest, report)
+            bundle = cls(manifest.card, manifest.encoding, manifest.calibration, forest, report, manifest.program)
             bundle._check()
         except ValidationError as error:
             first = error.errors()[0]
@@ -70,7 +76,7 @@ class Bundle:
         return bundle
 
     def _check(self) -> None:
-        card, outputs = self.card, self.forest.outputs
+        card, outputs = self.card, len(self.card.outputs)
         self.forest.check(len(self.encoding.columns))
         if not isinstance(self.report, dict):
             raise ValueError("the report is not an object")
@@ -81,13 +87,24 @@ class Bundle:
         if not names or len(set(names)) < len(names) or any(part.type != "numeric" for part in added):
             raise ValueError("the columns needed at scoring are none, repeated or of the wrong type")
         self.link.check()
-        if card.scale.kind != "linear" and (added or self.link.kind not in ("identity", "sorted")):
-            raise ValueError("a log scale does not go with an offset, an exposure or this link")
+        self._check_margins()
+        if (added and card.scale.of(0).kind != "linear") or (card.classes and card.scale.kind != "linear"):
+            raise ValueError("a log scale does not go with an offset, an exposure or classes")
         classes = {"sigmoid": 2, "softmax": outputs}.get(str(self.link.kind), 0)
-        if len(card.classes or ()) != classes or classes == 1 or len(card.outputs) != outputs:
-            raise ValueError("the classes, outputs and trees disagree")
+        if len(card.classes or ()) != classes or classes == 1:
+            raise ValueError("the classes and the outputs disagree")
         if len({output.name for output in card.outputs}) < outputs or len(card.quantiles or card.outputs) != outputs:
             raise ValueError("the outputs are repeated, or are not the quantiles")
+
+    def _check_margins(self) -> None:
+        card, margins, program = self.card, self.forest.outputs, self.program
+        if len(set(card.margins) or card.outputs) != margins or bool(card.margins) != bool(program):
+            raise ValueError("the margins, outputs and trees disagree")
+        if program and (program.inputs != margins or len(program.steps) > MOST_PROGRAM_STEPS):
+            raise ValueError("the program is too long, or does not fit the margins")
+        each = card.scale.margins
+        if card.scale.kind == "by_margin" and (len(each) != margins or any(one.kind == "by_margin" for one in each)):
+            raise ValueError("the scales do not fit the margins")
 
     def trees(self) -> Iterator[dict[str, Any]]:
         """Each as nested nodes, under the user's column names. All at once, they would fill the memory."""

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from lossforge.expressions import Program
 from lossforge.runtime.arrays import Floats, Indices
 from lossforge.runtime.jit import compiled
 from lossforge.schemas.models import LinkKind
@@ -36,10 +37,12 @@ class Link:
     - `sorted`: each row's margins in rising order, so that quantiles never cross.
     - `sigmoid`: of the broken line through (start + i * step, logits[i]), continued straight at both ends.
     - `softmax`: of scale * margin + bias.
+    - `formula`: the results of `program`, whose inputs are the margins. Only here may the two differ in number.
     """
 
     kinds: tuple[LinkKind, ...]
     calibration: Calibration = field(default_factory=Calibration)
+    program: Program | None = None
 
     @cached_property
     def kind(self) -> LinkKind | None:
@@ -56,13 +59,18 @@ class Link:
             raise ValueError("the outputs' links cannot go together")
         if (self.kind == "sigmoid" and outputs > 1) or len(self.calibration.bias) not in (0, outputs):
             raise ValueError("the calibration does not fit the outputs")
+        if (len(self.program.results) if self.program else 0) != self.kinds.count("formula"):
+            raise ValueError("the program does not fit the outputs")
 
     def apply(self, margins: Floats) -> Floats:
-        """`margins` is [rows, outputs], and so is the result."""
+        """From [rows, margins] to [rows, outputs]."""
         calibration = self.calibration
         match self.kind:
             case "identity":
                 return margins
+            case "formula":
+                assert self.program
+                return np.stack(self.program.run(list(margins.T)), axis=1)
             case "sorted":
                 return np.sort(margins, axis=1)
             case "sigmoid":

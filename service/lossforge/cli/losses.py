@@ -1,9 +1,9 @@
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Option
 
-from lossforge.cli.options import AsJson, Name, Params, connect, values
+from lossforge.cli.options import AsJson, MarginNames, Name, Params, Predictions, connect, names, predictions, values
 from lossforge.cli.output import say, show_facts, show_json, show_list, show_table
 
 app = typer.Typer(name="losses", help="The built-in losses, and your saved ones.")
@@ -29,6 +29,8 @@ def show(name: Name, as_json: AsJson = False) -> None:
     say(loss.name, "bold")
     shown = ("use", "punishes", "task", "labels", "link", "formula", "gradient", "hessian")
     show_facts({field.capitalize(): getattr(loss, field) for field in shown})
+    if loss.predict:
+        show_facts(loss.predict if isinstance(loss.predict, dict) else {"Predicts": loss.predict})
     if loss.params:
         say()
         show_table(["Parameter", "Default", "Meaning"], [(p.name, p.default, p.description) for p in loss.params])
@@ -41,12 +43,15 @@ def save(
     task: Annotated[Literal["regression", "binary"], Option()],
     param: Params = None,
     link: Annotated[Literal["identity", "log", "logit"] | None, Option(help="Default: read from the formula.")] = None,
+    margins: MarginNames = None,
+    predict: Predictions = None,
     description: Annotated[str, Option(metavar="TEXT")] = "",
     as_json: AsJson = False,
 ) -> None:
     """Keep a formula under a name, for --loss."""
     params = values(param, "--param")
-    loss = connect().losses.save(name, formula, task, params=params, link=link, description=description)
+    served: dict[str, Any] = {"link": link, "margins": names(margins) or None, "predict": predictions(predict)}
+    loss = connect().losses.save(name, formula, task, params=params, description=description, **served)
     show_json(loss) if as_json else say(f"Saved the loss {loss.name}")
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import cache, partial
@@ -24,6 +25,15 @@ Id = Annotated[str, typer.Argument(metavar="ID")]
 Data = Annotated[str, typer.Argument(metavar="FILE", help="A table to upload, or the id of a data set.")]
 Params = Annotated[
     list[str] | None, typer.Option("--param", metavar="K=V", help="A parameter of the loss. May be repeated.")
+]
+MarginNames = Annotated[
+    list[str] | None, typer.Option("--margins", metavar="NAMES", help="A formula's margins in place of z, as in m,s.")
+]
+Predictions = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--predict", metavar="TEXT", help="What a formula serves, as in exp(z). For several, repeat name=TEXT."
+    ),
 ]
 Reading = Annotated[
     list[str] | None,
@@ -66,6 +76,12 @@ def values(pairs: Iterable[str] | None, option: str) -> dict[str, Any]:
 def names(lists: Iterable[str] | None) -> list[str]:
     """An option may be repeated, or hold several names with commas between them, as a line of CSV does."""
     return [name for row in csv.reader(line for text in lists or () for line in text.splitlines()) for name in row]
+
+
+def predictions(given: list[str] | None) -> str | dict[str, Any] | None:
+    if given and len(given) == 1 and not re.match(r"\w+=(?!=)", given[0]):
+        return given[0]
+    return texts(given, "--predict") or None
 
 
 def read_spec(path: Path) -> dict[str, Any]:

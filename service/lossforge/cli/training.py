@@ -7,7 +7,21 @@ import typer
 from typer import Option
 
 from lossforge.cli.headline import show_report
-from lossforge.cli.options import AsJson, Data, Params, Reading, connect, names, read_options, read_spec, texts, values
+from lossforge.cli.options import (
+    AsJson,
+    Data,
+    MarginNames,
+    Params,
+    Predictions,
+    Reading,
+    connect,
+    names,
+    predictions,
+    read_options,
+    read_spec,
+    texts,
+    values,
+)
 from lossforge.cli.output import say, show_facts, show_json
 
 if TYPE_CHECKING:
@@ -24,11 +38,14 @@ def train(
     param: Params = None,
     formula: Annotated[str | None, Option(metavar="TEXT", help="In place of --loss: your own, in y and z.")] = None,
     task: Annotated[Literal["regression", "binary"] | None, Option(help="What the formula predicts.")] = None,
+    margins: MarginNames = None,
+    predict: Predictions = None,
     positive: Annotated[str | None, Option(metavar="CLASS", help="The positive one of two classes.")] = None,
     model: Annotated[str | None, Option(metavar="NAME", help="Default: a name made from the target.")] = None,
     ignore: Annotated[list[str] | None, Option(metavar="COLS", help="Columns to leave out.")] = None,
     id: Annotated[list[str] | None, Option(metavar="COLS", help="Not features; copied into scored files.")] = None,
     categorical: Annotated[list[str] | None, Option(metavar="COLS", help="Numbers that are only codes.")] = None,
+    known: Annotated[list[str] | None, Option(metavar="COLS", help="Columns of the loss to learn from too.")] = None,
     weight: Annotated[str | None, Option(metavar="COL", help="Each row's weight.")] = None,
     exposure: Annotated[str | None, Option(metavar="COL", help="Each row's time at risk.")] = None,
     offset: Annotated[str | None, Option(metavar="COL", help="Adds to the margin.")] = None,
@@ -50,7 +67,7 @@ def train(
     """
     # Columns and data sets are named by text, even where the name looks like a number.
     named = {k: v for k, v in texts(validation, "--validation").items() if k in ("time", "group", "dataset")}
-    columns = {"ignore": names(ignore), "id": names(id), "categorical": names(categorical)}
+    columns = {"ignore": names(ignore), "id": names(id), "categorical": names(categorical), "known": names(known)}
     base = read_spec(spec) if spec else {}
     if (loss or formula) and isinstance(earlier := base.get("objective"), dict):
         changed = (earlier.get("loss"), earlier.get("formula")) != (loss, formula)
@@ -61,7 +78,7 @@ def train(
             "target": target,
             "model": model,
             "objective": {"loss": loss, "formula": formula, "task": task, "positive": positive}
-            | {"params": values(param, "--param")},
+            | {"params": values(param, "--param"), "margins": names(margins), "predict": predictions(predict)},
             "columns": columns | {"weight": weight, "exposure": exposure, "offset": offset},
             "validation": values(validation, "--validation") | named,
             "booster": values(booster, "--booster"),

@@ -128,11 +128,14 @@ class Losses(_Resource):
         *,
         params: Mapping[str, float] | None = None,
         link: LinkName | None = None,
+        margins: Sequence[str] | None = None,
+        predict: str | Mapping[str, str] | None = None,
         description: str = "",
     ) -> LossInfo:
         """Keep a formula under a name. `params` are its defaults."""
         loss = {"name": name, "formula": formula, "task": task, "link": link, "description": description}
-        return parse(LossInfo, self._connection.call("POST", route("losses"), json={**loss, "params": params or {}}))
+        more = {"params": params or {}, "margins": margins, "predict": predict}
+        return parse(LossInfo, self._connection.call("POST", route("losses"), json={**loss, **more}))
 
     def delete(self, name: str) -> None:
         self._connection.call("DELETE", route("losses", name))

@@ -55,6 +55,7 @@ class Reason(BaseModel):
 
 class Predictions(_FromVersion):
     predictions: list[float] | list[list[float]]
+    outputs: list[str] | None = None
     labels: list[str] | None = None
     reasons: list[list[Reason]] | None = None
 

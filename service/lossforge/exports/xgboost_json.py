@@ -8,6 +8,7 @@ import msgspec
 import numpy as np
 
 from lossforge.bundle import Bundle
+from lossforge.errors import InvalidInput
 from lossforge.features import Encoder
 from lossforge.runtime.arrays import Array
 from lossforge.tables.words import missing_numbers, missing_words
@@ -18,6 +19,9 @@ NO_PARENT = 2**31 - 1
 def to_xgboost(bundle: Bundle) -> bytes:
     forest, width = bundle.forest, str(max(len(bundle.encoding.columns), 1))
     scale = bundle.card.scale
+    if scale.origin or scale.kind in ("sigmoid", "by_margin"):
+        reason = "this model's margins are kept inside the bounds of its formula, which XGBoost's format cannot do"
+        raise InvalidInput(f"Export it as a bundle or as ONNX: {reason}.", "format")
     base = forest.base + (np.log(scale.unit) if scale.kind == "exp" else 0)
     count, roots = len(forest.roots), forest.roots.tolist()
     trees = [
@@ -105,5 +109,6 @@ def _recipe(bundle: Bundle) -> dict[str, Any]:
         "exposure": card.exposure.name if card.exposure else None,
         "offset": card.offset.name if card.offset else None,
         "link": {"kind": _link_name(bundle), "unit": card.scale.unit, **bundle.calibration.model_dump()},
-        **card.model_dump(include={"task", "outputs", "classes", "positive", "quantiles", "threshold"}),
+        **card.model_dump(include={"task", "outputs", "margins", "classes", "positive", "quantiles", "threshold"}),
+        "program": bundle.program and bundle.program.model_dump(),
     }

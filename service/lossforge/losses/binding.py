@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from lossforge.errors import InvalidInput, suggest
 from lossforge.losses.bound import BoundLoss
 from lossforge.losses.catalog import BUILT_IN, TWO_CLASSES
 from lossforge.losses.definition import Loss, cost
 from lossforge.losses.derivatives import derive
+from lossforge.losses.equations import equations
 from lossforge.losses.parser import RESERVED, refuse
-from lossforge.schemas.losses import LinkName, Objective, ParamInfo, ParamValue, SavedLoss
+from lossforge.losses.prediction import parse_prediction, with_prediction
+from lossforge.schemas.losses import LinkName, Objective, ParamInfo, ParamValue, Predict, SavedLoss
 
 MAX_LEVELS = 20
 
@@ -25,7 +25,7 @@ def bind(objective: Objective) -> BoundLoss:
 
 def expand_saved(objective: Objective, saved: SavedLoss) -> Objective:
     """The objective with the saved formula written out, so that a job does not depend on what is saved later."""
-    formula = {"loss": None, "formula": saved.formula, "task": saved.task, "link": saved.link}
+    formula = {"loss": None} | saved.model_dump(include={"formula", "task", "link", "margins", "predict"})
     return objective.model_copy(update=formula | {"params": {**saved.params, **objective.params}})
 
 
@@ -43,15 +43,31 @@ def _bind_params(definition: Loss, given: dict[str, ParamValue]) -> BoundLoss:
     return BoundLoss(definition, params, columns)
 
 
+def try_deriving(objective: Objective) -> None:
+    """All the work on a typed formula whose time has no bound. The parameters play no part in it."""
+    margins = tuple(objective.margins or ["z"])
+    for margin in margins:
+        equations(derive(objective.formula or "", objective.task == "binary", margin), margins)
+    _names_in(objective.predict)
+
+
+def _names_in(predict: Predict | None) -> set[str]:
+    texts = [predict] if isinstance(predict, str) else (predict or {}).values()
+    return {symbol.name for text in texts for symbol in parse_prediction(text).free_symbols}
+
+
 def _bind_formula(objective: Objective) -> BoundLoss:
-    text, binary = objective.formula or "", objective.task == "binary"
-    formula = derive(text, binary)
+    text, binary, margins = objective.formula or "", objective.task == "binary", tuple(objective.margins or ["z"])
+    formula, *_ = [derive(text, binary, margin) for margin in margins]
+    names = [name for name in formula.arguments if name not in margins]
     for name in objective.params:
-        if name in RESERVED or name not in formula.arguments:
-            reason = "is a reserved name" if name in RESERVED else "does not appear in the formula"
+        if name in (*RESERVED, *margins) or name not in {*names, *_names_in(objective.predict)}:
+            reason = "is a reserved name" if name in (*RESERVED, *margins) else "does not appear in the formula"
             raise InvalidInput(f"The parameter {name!r} {reason}.", f"objective.params.{name}")
     if not formula.uses_label:
         raise refuse("it does not use the label y")
+    if "z" in names:
+        raise refuse(f"it uses z, but its margins are {', '.join(margins)}")
     allowed: tuple[LinkName, ...] = ("logit",) if binary else ("identity", "log")
     if objective.link not in (None, *allowed):
         raise InvalidInput(f"A {objective.task} formula takes the link {' or '.join(allowed)}.", "objective.link")
@@ -59,21 +75,13 @@ def _bind_formula(objective: Objective) -> BoundLoss:
         cost(name, 0, "").model_copy(update={"default": value, "minimum": -1e30, "maximum": 1e30})
         for name, value in objective.params.items()
     )
-    definition = Loss("formula", text, "binary" if binary else "regression", allowed[0], "", "", params)
+    link = objective.link or allowed[0]
+    definition = Loss("formula", text, "binary" if binary else "regression", link, "", "", params, margins=margins)
     given = {name: float(value) if isinstance(value, bool) else value for name, value in objective.params.items()}
     loss = _bind_params(replace(definition, domain=TWO_CLASSES) if binary else definition, given)
-    columns = {name: name for name in formula.arguments if name not in loss.params}
+    columns = {name: name for name in names if name not in loss.params}
     loss = replace(loss, column_names={**loss.column_names, **columns})
-    link = objective.link or ("log" if not binary and _is_least_at_log_label(loss) else allowed[0])
-    return replace(loss, definition=replace(loss.definition, link=link))
-
-
-def _is_least_at_log_label(loss: BoundLoss) -> bool:
-    """Such a formula treats z as a logarithm; serving z itself would be silently wrong."""
-    label = np.array([0.5, 3.0, 20.0])
-    columns = dict.fromkeys(loss.column_names, np.ones(3))
-    below, at, above = (loss.values(label, np.log(label)[:, None] + step, columns) for step in (-1e-3, 0, 1e-3))
-    return bool(((at < below) & (at < above)).all())
+    return loss if binary or objective.link else with_prediction(loss, objective.predict)
 
 
 def _checked(param: ParamInfo, value: ParamValue) -> ParamValue:

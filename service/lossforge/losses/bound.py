@@ -2,14 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
+import sympy
 
 from lossforge.errors import InvalidInput, suggest
+from lossforge.expressions import Program, Step
+from lossforge.losses.codegen import to_program
 from lossforge.losses.definition import Loss
 from lossforge.losses.derivatives import Arguments, Formula, derive
 from lossforge.losses.multiclass import spread_over_classes, true_class_odds
+from lossforge.losses.parser import parse
 from lossforge.runtime.arrays import Floats
 from lossforge.schemas.losses import ParamValue
 
@@ -25,7 +30,26 @@ class BoundLoss:
 
     @property
     def formula(self) -> Formula:
-        return derive(self.definition.formula, self.definition.task != "regression")
+        return self.formulas[0]
+
+    @property
+    def formulas(self) -> list[Formula]:
+        """The loss as a function of each named margin."""
+        definition = self.definition
+        return [derive(definition.formula, definition.task != "regression", margin) for margin in definition.margins]
+
+    @property
+    def has_several_margins(self) -> bool:
+        """Named ones. Classes and quantiles each have a z of their own instead."""
+        return len(self.definition.margins) > 1
+
+    @property
+    def predictor(self) -> Program | None:
+        """From the margins to the predictions, under the link `formula`."""
+        definition = self.definition
+        numbers = tuple((name, float(value)) for name, value in self.params.items() if isinstance(value, int | float))
+        texts = tuple(definition.predictions.values())
+        return _predictor(texts, definition.margins, numbers) if texts else None
 
     def named(self, kind: str) -> list[str]:
         return [param.name for param in self.definition.params if param.kind == kind]
@@ -63,11 +87,17 @@ class BoundLoss:
                 arguments[name] = float(value)
         return arguments
 
+    def with_margins(self, label: Floats, margins: Floats, columns: Columns) -> Arguments:
+        """The arguments of any of `formulas`, for margins [rows, margins]."""
+        return {**self.arguments(label, columns), **dict(zip(self.definition.margins, margins.T, strict=True))}
+
     def values(self, label: Floats, margins: Floats, columns: Columns) -> Floats:
         """Each row's loss, for margins [rows, outputs]. Over several quantiles, their mean."""
         if self.definition.task == "multiclass":
             odds, _ = true_class_odds(label, margins.T)
             return self.formula.value(np.ones(len(label)), odds, self.arguments(label, columns))
+        if self.has_several_margins:
+            return self.formula.value(label, margins[:, 0], self.with_margins(label, margins, columns))
         each = [self.formula.value(label, z, self.arguments(label, columns, k)) for k, z in enumerate(margins.T)]
         return each[0] if len(each) == 1 else np.asarray(np.mean(each, axis=0))
 
@@ -78,8 +108,21 @@ class BoundLoss:
             in_odds = self.formula.slopes(np.ones(len(label)), odds, self.arguments(label, columns))
             gradients, hessians = spread_over_classes(label, shares, *in_odds)
             return gradients.T, hessians.T
-        each = [self.formula.slopes(label, z, self.arguments(label, columns, k)) for k, z in enumerate(margins.T)]
+        if self.has_several_margins:
+            arguments = self.with_margins(label, margins, columns)
+            each = [formula.slopes(label, z, arguments) for formula, z in zip(self.formulas, margins.T, strict=True)]
+        else:
+            each = [self.formula.slopes(label, z, self.arguments(label, columns, k)) for k, z in enumerate(margins.T)]
         return np.stack([g for g, _ in each], axis=1), np.stack([h for _, h in each], axis=1)
+
+
+@lru_cache(maxsize=256)
+def _predictor(texts: tuple[str, ...], margins: tuple[str, ...], numbers: tuple[tuple[str, float], ...]) -> Program:
+    """The parameters become steps of the program. Working them into the expressions could take sympy too long."""
+    inputs = [*margins, *(name for name, _ in numbers)]
+    program = to_program([parse(text, False) for text in texts], [sympy.Symbol(name) for name in inputs])
+    constants = tuple(Step(operation="number", number=value) for _, value in numbers)
+    return Program(inputs=len(margins), steps=constants + program.steps, results=program.results)
 
 
 def _class_weights(given: ParamValue, label: Floats, classes: list[str], weight: Floats | None) -> list[float]:

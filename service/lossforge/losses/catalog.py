@@ -1,4 +1,4 @@
-"""The built-in losses. An entry here is all that a one-margin loss needs, tests included.
+"""The built-in losses. An entry here is all that a loss needs, whether it has one margin or several.
 
 y is the label, z the margin, and pt the probability that the margins give the true class.
 """
@@ -11,6 +11,7 @@ from lossforge.schemas.losses import ParamInfo
 TWO_CLASSES = Domain("two classes")
 CLASSES = Domain("two or more classes")
 NOT_NEGATIVE = Domain("numbers from 0 up", above=0, inclusive=True)
+POSITIVE = Domain("numbers above 0", above=0)
 
 UNDER = number("under", 10, "Weight of a prediction that is too low.")
 OVER = number("over", 1, "Weight of a prediction that is too high.")
@@ -25,6 +26,8 @@ CLASS_WEIGHTS = ParamInfo(
     maximum=1e9,
 )
 HUBER = "where(abs(z - y) <= delta, (z - y)**2 / 2, delta * (abs(z - y) - delta / 2))"
+# One over the dispersion. It is capped, or the two lgammas would cancel to rounding error on Poisson counts.
+SIZE = "(1 / (exp(d) + 1e-6))"
 ALIKE = "Too high and too low alike"
 
 _LOSSES = (
@@ -172,6 +175,56 @@ _LOSSES = (
         ),
     ),
     Loss(
+        "mape",
+        "abs(z - y) / y",
+        "regression",
+        "identity",
+        use="The least mean absolute percentage error. It predicts below the median.",
+        punishes="Errors on small targets, and so a prediction that is too high more than one too low.",
+        domain=POSITIVE,
+    ),
+    Loss(
+        "rmsle",
+        "(z - log1p(y))**2",
+        "regression",
+        "formula",
+        use="Amounts that span powers of ten and may be zero, where being out by a factor is what matters.",
+        punishes="Relative errors, too high and too low alike.",
+        domain=NOT_NEGATIVE,
+        predict="max(expm1(z), 0)",
+    ),
+    Loss(
+        "late_fine",
+        "fine * (y > z) + early * max(z - y, 0)",
+        "regression",
+        "identity",
+        use="A promised time, where being late costs a fixed fine and each unit of padding costs a little.",
+        punishes="Any lateness, by `fine`; a promise that is too long, by `early` for each unit.",
+        params=(cost("fine", 50, "Cost of being late, by however much."), cost("early", 1, "Cost of a unit to spare.")),
+        has_steps=True,
+    ),
+    Loss(
+        "normal",
+        "s + ((y - m) * exp(-s))**2 / 2",
+        "regression",
+        "formula",
+        use="The mean and the standard deviation of each row, where errors are about bell-shaped.",
+        punishes="Errors that are large beside the spread that it gave, and a spread that is wider than needed.",
+        margins=("m", "s"),
+        predict={"mean": "m", "sd": "exp(s)"},
+    ),
+    Loss(
+        "log_normal",
+        "s + ((log(y) - m) * exp(-s))**2 / 2",
+        "regression",
+        "formula",
+        use="Positive amounts and times with a long right tail, whose relative spread differs from row to row.",
+        punishes="Relative errors that are large beside the spread that it gave.",
+        domain=POSITIVE,
+        margins=("m", "s"),
+        predict={"mean": "exp(m + exp(2 * s) / 2)", "median": "exp(m)", "sigma": "exp(s)"},
+    ),
+    Loss(
         "poisson",
         "2 * (where(y > 0, y * log(y), 0) - y * z - y + exp(z))",
         "regression",
@@ -188,7 +241,7 @@ _LOSSES = (
         "log",
         use="Positive amounts whose spread grows with their size, such as the cost of a claim.",
         punishes="Relative errors; too low more than too high.",
-        domain=Domain("numbers above 0", above=0),
+        domain=POSITIVE,
         keeps_total=True,
     ),
     Loss(
@@ -202,6 +255,48 @@ _LOSSES = (
         params=(number("power", 1.5, "Near 1 it acts as `poisson`, near 2 as `gamma`.", 1, 2, exclusive=True),),
         domain=NOT_NEGATIVE,
         keeps_total=True,
+    ),
+    Loss(
+        "negative_binomial",
+        f"lgamma({SIZE}) - lgamma(y + {SIZE}) + lgamma(y + 1) + y * softplus(log({SIZE}) - z)"
+        f" + {SIZE} * softplus(z - log({SIZE}))",
+        "regression",
+        "formula",
+        use="Counts that vary more than Poisson's do. Their variance is mean + dispersion * mean².",
+        punishes="Counts that are unlikely under the mean and the dispersion that it gave.",
+        domain=NOT_NEGATIVE,
+        margins=("z", "d"),
+        predict={"mean": "exp(z)", "dispersion": f"1 / {SIZE}"},
+    ),
+    Loss(
+        "zero_inflated_poisson",
+        "softplus(q) + where(y > 0, exp(z) - y * z + lgamma(y + 1), -logaddexp(q, -exp(z)))",
+        "regression",
+        "formula",
+        use="Counts with more zeros than Poisson's, as where some policyholders would never claim.",
+        punishes="Counts that are unlikely under the rate and the share of extra zeros that it gave.",
+        domain=NOT_NEGATIVE,
+        margins=("z", "q"),
+        predict={"mean": "sigmoid(-q) * exp(z)", "rate": "exp(z)", "extra_zeros": "sigmoid(q)"},
+    ),
+    Loss(
+        "beta",
+        "where(y == 0, softplus(-zero), softplus(zero) + where(y == 1, softplus(-one), softplus(one)"
+        " + lgamma(sigmoid(m) * exp(k)) + lgamma(sigmoid(-m) * exp(k)) - lgamma(exp(k))"
+        " - (sigmoid(m) * exp(k) - 1) * log(y) - (sigmoid(-m) * exp(k) - 1) * log1p(-y)))",
+        "regression",
+        "formula",
+        use="Shares such as loss given default. Exact zeros and ones each get a chance of their own.",
+        punishes="Shares that are unlikely under the distribution that it gave.",
+        domain=Domain("shares from 0 to 1", above=0, inclusive=True, at_most=1),
+        margins=("m", "k", "zero", "one"),
+        predict={
+            "mean": "sigmoid(-zero) * (sigmoid(one) + sigmoid(-one) * sigmoid(m))",
+            "zero": "sigmoid(zero)",
+            "one": "sigmoid(-zero) * sigmoid(one)",
+            "mean_between": "sigmoid(m)",
+            "precision": "exp(k)",
+        },
     ),
     Loss(
         "softmax",

@@ -1,4 +1,4 @@
-"""Whether a loss can be trained on some data, decided before a job is queued."""
+"""Whether a kernel can train a loss on some data, decided before a job is queued."""
 
 import numpy as np
 
@@ -32,6 +32,11 @@ def check_trainable(loss: BoundLoss, label: Floats, columns: Columns, exact: boo
             rows.check_formula(centre)
 
 
+def untrainable(loss: BoundLoss, reason: str) -> InvalidInput:
+    param = "objective.formula" if loss.definition.name == "formula" else "objective.params"
+    return InvalidInput(f"This loss cannot be trained on this data: {reason}.", param)
+
+
 def _typical_margin(loss: BoundLoss, label: Floats) -> float:
     if loss.definition.link == "log":
         if label.mean() <= 0:
@@ -51,17 +56,13 @@ class _Rows:
     def values(self, margin: float) -> Floats:
         return self.loss.formula.value(self.label, np.asarray(margin), self.loss.arguments(self.label, self.columns))
 
-    def refusal(self, reason: str) -> InvalidInput:
-        param = "objective.formula" if self.loss.definition.name == "formula" else "objective.params"
-        return InvalidInput(f"This loss cannot be trained on this data: {reason}.", param)
-
     def check_finite(self, margin: float) -> None:
         # At z = y a kink may give 0/0, which kernels read as a slope of zero.
         slope = np.where(self.identity & (self.label == margin), 0.0, self.slopes(margin)[0])
         for what, bad in ("value", ~np.isfinite(self.values(margin))), ("gradient", ~(np.abs(slope) < LARGEST_SLOPE)):
             if bad.any():
                 place = f"y = {self.label[bad.argmax()]:g}, z = {margin:g}"
-                raise self.refusal(f"its {what} is not finite, or overflows, at {place}")
+                raise untrainable(self.loss, f"its {what} is not finite, or overflows, at {place}")
 
     def check_formula(self, centre: float) -> None:
         unit = spread(self.label) if self.identity else 1.0
@@ -73,7 +74,7 @@ class _Rows:
         if self.identity:
             near, far = (np.abs(self.slopes(self.label + unit * step)[0]).mean() for step in (1e-9, 1e-3))
             if near > 3 * far:
-                raise self.refusal("its gradient is not finite where z = y; use an exponent of at least 1")
+                raise untrainable(self.loss, "its gradient is not finite where z = y; use an exponent of at least 1")
         reach = unit * 2.0 ** np.arange(-2, 31 if self.identity else 6)
         margins = np.unique([*(centre - reach), centre, *usual, *(centre + reach)])
         means = np.array([self.values(margin).mean() for margin in margins])
@@ -82,4 +83,4 @@ class _Rows:
         lowest = means.min() + 1e-12 * abs(means.min())
         if not np.isfinite(lowest) or means[0] <= lowest or means[-1] <= lowest:
             side = "falls" if means[0] <= means[-1] else "rises"
-            raise self.refusal(f"it has no minimum, since it keeps falling or stays flat as z {side}")
+            raise untrainable(self.loss, f"it has no minimum, since it keeps falling or stays flat as z {side}")

@@ -1,4 +1,4 @@
-"""Expressions to straight-line Python that calls the primitives in `double` or `single`.
+"""Expressions to programs, and programs to straight-line Python that calls the primitives in `single`.
 
 The code holds only numbers, the primitives' names and numbered variables. No text of the user's reaches it.
 """
@@ -6,42 +6,67 @@ The code holds only numbers, the primitives' names and numbered variables. No te
 from collections.abc import Sequence
 from functools import cache
 
-import sympy
+from lossforge.expressions import Program, Step
+from lossforge.losses.symbolic import Expr
 
-from lossforge.losses.symbolic import Expr, Y, Z
 
+def to_program(results: Sequence[Expr], inputs: Sequence[Expr]) -> Program:
+    """Shared parts are computed once."""
+    known = {symbol: number for number, symbol in enumerate(inputs)}
+    steps: list[Step] = []
 
-def function_source(name: str, results: Sequence[Expr], arguments: Sequence[str]) -> str:
-    """`def name(y, z, a0, a1, …)`, which returns `results` as a tuple. Shared parts are computed once."""
-    known = {Y: "y", Z: "z"} | {sympy.Symbol(argument): f"a{i}" for i, argument in enumerate(arguments)}
-    lines = [f"def {name}({', '.join(known.values())}):"]
-
-    def variable(expr: Expr) -> str:
+    def value(expr: Expr) -> int:
         if expr not in known:
-            code = operation(expr)
-            known[expr] = f"v{len(lines)}"
-            lines.append(f"    {known[expr]} = {code}")
+            steps.append(step_for(expr))
+            known[expr] = len(inputs) + len(steps) - 1
         return known[expr]
 
-    def operation(expr: Expr) -> str:
+    def step(operation: str, arguments: Sequence[Expr]) -> Step:
+        return Step(operation=operation, arguments=tuple(map(value, arguments)))
+
+    def step_for(expr: Expr) -> Step:
         if expr.is_Number:
-            return f"fn.real({float(expr)!r})"
+            return Step(operation="number", number=float(expr))
         if expr.is_Add:
-            return " + ".join(map(variable, expr.args))
+            return step("add", expr.args)
         if expr.is_Mul:
             # A plain negation lets LLVM see that f(x) and f(-x) share their costly part.
-            return f"-{variable(-expr)}" if expr.args[0].is_Number and expr.args[0] < 0 else product(expr.args)
+            return step("negative", [-expr]) if expr.args[0].is_Number and expr.args[0] < 0 else product(expr.args)
         if expr.is_Pow:
-            return product([expr.base] * int(expr.exp)) if expr.exp > 0 else f"fn.real(1) / {variable(1 / expr)}"
-        return f"fn.{type(expr).__name__}({', '.join(map(variable, expr.args))})"
+            return product([expr.base] * int(expr.exp)) if expr.exp > 0 else step("reciprocal", [1 / expr])
+        return step(type(expr).__name__, expr.args)
 
-    def product(factors: Sequence[Expr]) -> str:
+    def product(factors: Sequence[Expr]) -> Step:
         # The deepest factor is ready last, so the others are multiplied while it is computed.
-        return " * ".join(map(variable, sorted(factors, key=depth)))
+        return step("multiply", sorted(factors, key=depth))
 
     @cache
     def depth(expr: Expr) -> int:
         return max((1 + depth(arg) for arg in expr.args), default=0)
 
-    returned = "".join(f"{variable(result)}, " for result in results)
+    places = tuple(map(value, results))
+    return Program(inputs=len(inputs), steps=tuple(steps), results=places)
+
+
+def function_source(name: str, program: Program) -> str:
+    """`def name(v0, v1, …)`, which returns the results as a tuple."""
+    lines = [f"def {name}({', '.join(f'v{number}' for number in range(program.inputs))}):"]
+    lines += [f"    v{number} = {_code(step)}" for number, step in enumerate(program.steps, program.inputs)]
+    returned = "".join(f"v{number}, " for number in program.results)
     return "\n".join([*lines, f"    return ({returned})\n"])
+
+
+def _code(step: Step) -> str:
+    arguments = [f"v{number}" for number in step.arguments]
+    match step.operation:
+        case "number":
+            return f"fn.real({step.number!r})"
+        case "add":
+            return " + ".join(arguments)
+        case "multiply":
+            return " * ".join(arguments)
+        case "negative":
+            return f"-{arguments[0]}"
+        case "reciprocal":
+            return f"fn.real(1) / {arguments[0]}"
+    return f"fn.{step.operation}({', '.join(arguments)})"

@@ -7,10 +7,16 @@ import numpy as np
 
 from lossforge.runtime.arrays import Array, Floats
 from lossforge.schemas.base import TaskName
-from lossforge.schemas.losses import LinkName, ParamInfo, ParamValue
+from lossforge.schemas.losses import LinkName, ParamInfo, ParamValue, Predict
 from lossforge.schemas.models import LinkKind
 
-INVERSES: dict[LinkName, LinkKind] = {"identity": "identity", "log": "exp", "logit": "sigmoid", "softmax": "softmax"}
+INVERSES: dict[LinkName, LinkKind] = {
+    "identity": "identity",
+    "log": "exp",
+    "logit": "sigmoid",
+    "softmax": "softmax",
+    "formula": "formula",
+}
 
 
 @dataclass(frozen=True)
@@ -21,10 +27,11 @@ class Domain:
     above: float = -np.inf
     inclusive: bool = False
     flag: str | None = None
+    at_most: float = np.inf
 
     def outside(self, label: Floats, params: Mapping[str, ParamValue]) -> Array:
         above = self.above if self.flag is None or params[self.flag] else -np.inf
-        return label < above if self.inclusive else label <= above
+        return (label < above if self.inclusive else label <= above) | (label > self.at_most)
 
 
 def spread(label: Floats) -> float:
@@ -47,11 +54,19 @@ class Loss:
     auto_width: Callable[[Floats], float] = lambda label: spread(label) / 10
     keeps_total: bool = False  # the predicted total on the training rows should equal the actual one
     mistake_costs: tuple[str, str] | None = None  # the parameters that price a false alarm and a miss
+    margins: tuple[str, ...] = ("z",)  # an exposure or an offset adds to the first
+    predict: Predict | None = None  # under the link `formula`
+    has_steps: bool = False  # of a built-in loss; a typed one is examined on the data
 
     @property
-    def links(self) -> tuple[LinkKind, ...]:
-        """What turns each margin into a prediction."""
-        return (INVERSES[self.link],)
+    def inverse_link(self) -> LinkKind:
+        """What turns margins into predictions."""
+        return INVERSES[self.link]
+
+    @property
+    def predictions(self) -> dict[str, str]:
+        """Each expression of `predict` by its name, which is empty for a lone one."""
+        return {"": self.predict} if isinstance(self.predict, str) else self.predict or {}
 
 
 def number(

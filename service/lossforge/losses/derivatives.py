@@ -1,93 +1,74 @@
 """A formula with its first two derivatives in the margin."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cached_property, lru_cache
-from typing import Any
 
-import numpy as np
 import sympy
-from sympy.printing.str import StrPrinter
 
-from lossforge.losses import double
-from lossforge.losses import symbolic as fn
-from lossforge.losses.codegen import function_source
+from lossforge.expressions import Program
+from lossforge.losses.codegen import to_program
 from lossforge.losses.parser import MAX_SIZE, PROBABILITIES, parse, refuse, size
-from lossforge.losses.symbolic import Expr, Y, Z
+from lossforge.losses.printing import as_text
+from lossforge.losses.symbolic import Expr, Y, fn
 from lossforge.runtime.arrays import Floats
 
 Arguments = Mapping[str, float | Floats]
 
 _MAX_DERIVED_BITS, _MAX_DERIVED_EXPONENT = 4000, 500
-# The generated code keeps every value that it computes, and a long formula has thousands.
-_ROWS_AT_ONCE = 2**14
 
 
 class Formula:
-    def __init__(self, value: Expr) -> None:
-        self.arguments: list[str] = sorted(symbol.name for symbol in value.free_symbols - {Y, Z})
+    """As a function of one margin. Any other margins are among its `arguments`."""
+
+    def __init__(self, value: Expr, margin: Expr) -> None:
+        if not value.has(margin):
+            raise refuse(f"it does not depend on the margin {margin}, so there is nothing to learn")
+        self.expression, self.margin = value, margin
+        self.arguments: list[str] = sorted(symbol.name for symbol in value.free_symbols - {Y, margin})
         self.uses_label: bool = value.has(Y)
-        self._value = value
         # A constant factor is kept apart, so that safe curvature can leave it out exactly.
         self._factor, shape = value.as_content_primitive()
         try:
-            gradient = _tidy(shape.diff(Z))
+            gradient = _tidy(shape.diff(margin))
             # Differentiating multiplies a formula's size, so the first derivative is measured before the second.
             if size(gradient) > MAX_SIZE:
                 raise refuse("its derivative is too large; write it with fewer nested terms")
-            self.unscaled = (gradient, _tidy(gradient.diff(Z)))
+            self.unscaled = (gradient, _tidy(gradient.diff(margin)))
             self.derivatives = tuple(self._factor * derivative for derivative in self.unscaled)
             _check_numbers(sympy.Tuple(*self.unscaled, *self.derivatives))
         except ArithmeticError as error:
             raise refuse(f"in its derivative, {error}") from None
-        if gradient == 0:
-            raise refuse("its gradient in the margin z is zero everywhere, so there is nothing to learn")
 
     def value(self, label: Floats, margin: Floats, arguments: Arguments) -> Floats:
-        return self._call(self._value_function, label, margin, arguments)[0]
+        return self.run(self._value_program, label, margin, arguments)[0]
 
     def slopes(self, label: Floats, margin: Floats, arguments: Arguments) -> tuple[Floats, Floats]:
-        gradient, hessian = self._call(self._slopes_function, label, margin, arguments)
+        gradient, hessian = self.run(self.slopes_program, label, margin, arguments)
         return gradient, hessian
 
     def texts(self) -> tuple[str, str]:
-        gradient, hessian = (_Printer().doprint(_in_probabilities(derivative)) for derivative in self.derivatives)
+        gradient, hessian = (as_text(_in_probabilities(derivative)) for derivative in self.derivatives)
         return gradient, hessian
 
-    @cached_property
-    def _value_function(self) -> Callable[..., Any]:
-        return self._define([self._value])
+    def program(self, *results: Expr) -> Program:
+        """Its inputs are the label, the margin, and then the arguments."""
+        return to_program(results, [Y, self.margin, *map(sympy.Symbol, self.arguments)])
+
+    def run(self, program: Program, label: Floats, margin: Floats, arguments: Arguments) -> list[Floats]:
+        return program.run([label, margin, *(arguments[name] for name in self.arguments)])
 
     @cached_property
-    def _slopes_function(self) -> Callable[..., Any]:
-        return self._define(list(self.derivatives))
+    def slopes_program(self) -> Program:
+        return self.program(*self.derivatives)
 
-    def _define(self, results: list[Expr]) -> Callable[..., Any]:
-        namespace: dict[str, Any] = {"fn": double}
-        exec(function_source("generated", results, self.arguments), namespace)
-        function: Callable[..., Any] = namespace["generated"]
-        return function
-
-    def _call(self, function: Callable[..., Any], label: Floats, margin: Floats, arguments: Arguments) -> list[Floats]:
-        values = [np.asarray(arguments[name], np.float64) for name in self.arguments]
-        shape = np.broadcast(label, margin).shape
-        with np.errstate(all="ignore"):
-            if len(shape) != 1 or shape[0] <= _ROWS_AT_ONCE:
-                return [r if np.shape(r) == shape else np.full(shape, r) for r in function(label, margin, *values)]
-            results: list[Floats] = []
-            for start in range(0, shape[0], _ROWS_AT_ONCE):
-                rows = slice(start, start + _ROWS_AT_ONCE)
-                parts = function(
-                    *(each[rows] if np.shape(each) == shape else each for each in (label, margin, *values))
-                )
-                results = results or [np.empty(shape, np.asarray(part).dtype) for part in parts]
-                for result, part in zip(results, parts, strict=True):
-                    result[rows] = part
-        return results
+    @cached_property
+    def _value_program(self) -> Program:
+        return self.program(self.expression)
 
 
 @lru_cache(maxsize=256)
-def derive(text: str, classes: bool) -> Formula:
-    return Formula(parse(text, classes))
+def derive(text: str, classes: bool, margin: str = "z") -> Formula:
+    return Formula(parse(text, classes), sympy.Symbol(margin))
 
 
 def _check_numbers(expr: Expr) -> None:
@@ -123,13 +104,3 @@ def _in_probabilities(expr: Expr) -> Expr:
 
     expr = expr.xreplace(plain).replace(fn.exp, as_power).xreplace({plain[2 * Y - 1] ** 2: 1})
     return sympy.factor_terms(expr) if size(expr) < MAX_SIZE else expr
-
-
-class _Printer(StrPrinter):  # type: ignore[misc]
-    def _print_Function(self, expr: Expr) -> str:
-        name, args = type(expr).__name__, [self._print(arg) for arg in expr.args]
-        if sign := {"less": " < ", "at_most": " <= ", "equal": " == "}.get(name):
-            return f"({sign.join(args)})"
-        if name == "where" and type(expr.args[0]).__name__ in ("less", "at_most", "equal"):
-            args[0] = args[0][1:-1]
-        return f"{'abs' if name == 'absolute' else name}({', '.join(args)})"

@@ -11,6 +11,7 @@ from typing import Literal
 
 import numpy as np
 
+from lossforge.expressions import FUNCTIONS
 from lossforge.losses import single
 from lossforge.losses.codegen import function_source
 from lossforge.losses.derivatives import Arguments, Formula
@@ -57,6 +58,12 @@ def kernel(margin, start, label, weight, stretch, floor, g_scale, h_scale, gradi
 """
 
 
+def has_kernel(formula: Formula) -> bool:
+    """Whether `single` has every function that its derivatives need."""
+    operations = {step.operation for step in formula.slopes_program.steps}
+    return all(hasattr(single, name) for name in operations & FUNCTIONS.keys())
+
+
 class Kernel:
     """Parameters are arguments, not constants, so tuning them compiles nothing."""
 
@@ -92,7 +99,7 @@ def _source(formula: Formula, curvature: Curvature, by_row: tuple[bool, ...], sc
     arguments = ", ".join(f"a{i}[i]" if row else f"a{i}" for i, row in enumerate(by_row))
     slopes = formula.unscaled if scaled else formula.derivatives
     return TEMPLATE.format(
-        slopes=function_source("slopes", slopes, formula.arguments),
+        slopes=function_source("slopes", formula.program(*slopes)),
         kinds=", ".join("column" if row else "number" for row in by_row),
         parameters=", ".join(f"a{i}" for i in range(len(by_row))),
         arguments=arguments,

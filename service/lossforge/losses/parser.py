@@ -2,14 +2,15 @@
 
 import ast
 import functools
+import re
 import warnings
 from collections.abc import Callable
 
 import sympy
 
 from lossforge.errors import InvalidInput, suggest
-from lossforge.losses import symbolic as fn
-from lossforge.losses.symbolic import Expr, Y, Z
+from lossforge.expressions import FUNCTIONS
+from lossforge.losses.symbolic import Expr, Y, Z, fn
 
 MAX_LENGTH = 1000
 MAX_DEPTH = 24
@@ -26,7 +27,9 @@ RESERVED = ("y", "z", *PROBABILITIES)
 def _add(a: Expr, b: Expr) -> Expr:
     total = a + b
     # 1 - sigmoid(x) loses every digit for large x; sigmoid(-x) loses none.
-    return fn.sigmoid(-(1 - total).args[0]) if total.is_Add and isinstance(1 - total, fn.sigmoid) else total
+    if total.is_Add and isinstance(rest := 1 - total, fn.sigmoid | fn.normal_cdf):
+        return rest.func(-rest.args[0])
+    return total
 
 
 def _power(base: Expr, exponent: Expr) -> Expr:
@@ -65,17 +68,18 @@ OPERATORS: dict[type, Callable[[Expr, Expr], Expr]] = {
     ast.Or: lambda a, b: fn.where(a, 1, 1 - fn.equal(b, 0)),
 }
 # Each function with its number of arguments.
-FUNCTIONS: dict[str, tuple[Callable[..., Expr], int]] = {
-    "where": (fn.where, 3),
+CALLS: dict[str, tuple[Callable[..., Expr], int]] = {
     "abs": (fn.absolute, 1),
     "min": (_smaller, 2),
     "max": (_larger, 2),
-    **{f.__name__: (f, 1) for f in (fn.exp, fn.log, fn.log1p, fn.sqrt, fn.tanh, fn.cosh, fn.sigmoid)},
+    **{name: (getattr(fn, name), function.arguments) for name, function in FUNCTIONS.items() if function.typed},
 }
 
 
 def refuse(reason: str) -> InvalidInput:
-    return InvalidInput(f"The formula cannot be used: {reason}.", "objective.formula")
+    return InvalidInput(
+        f"The formula cannot be used: {reason}{'' if reason.endswith('?') else '.'}", "objective.formula"
+    )
 
 
 def size(expr: Expr) -> int:
@@ -100,22 +104,44 @@ def parse(text: str, classes: bool) -> Expr:
         raise refuse(f"it has {len(text):,} characters, and the limit is {MAX_LENGTH:,}")
     try:
         with warnings.catch_warnings(action="ignore", category=SyntaxWarning):
-            tree = ast.parse(" ".join(text.split()), mode="eval")
+            tree = _tree(text)
     except SyntaxError as error:
-        raise refuse(f"{error.msg}, at character {error.offset or 1}") from None
+        raise refuse(f"{error.msg}, at character {_indent(text) + (error.offset or 1)}") from None
     except (ValueError, RecursionError, MemoryError):
         raise refuse("it is not an expression, or is nested too deeply") from None
     if sum(isinstance(node, ast.expr) for node in ast.walk(tree)) > MAX_TERMS:
         raise refuse(f"it has more than {MAX_TERMS} names, numbers and operations")
     try:
-        return _Builder(classes).build(tree.body, 1)
+        return _Builder(text, classes).build(tree.body, 1)
     except ArithmeticError as error:
         raise refuse(str(error)) from None
 
 
+def place_of(name: str, text: str) -> int:
+    """The character, counted from 1, at which a formula first uses a name."""
+    return min(_place(node, text) for node in ast.walk(_tree(text)) if isinstance(node, ast.Name) and node.id == name)
+
+
+def _one_line(text: str) -> str:
+    return re.sub(r"\s", " ", text).strip()
+
+
+def _indent(text: str) -> int:
+    return len(text) - len(text.lstrip())
+
+
+def _tree(text: str) -> ast.Expression:
+    return ast.parse(_one_line(text), mode="eval")
+
+
+def _place(node: ast.expr, text: str) -> int:
+    """Python counts bytes, where people count characters."""
+    return _indent(text) + len(_one_line(text).encode()[: node.col_offset].decode()) + 1
+
+
 class _Builder:
-    def __init__(self, classes: bool) -> None:
-        self.classes = classes
+    def __init__(self, text: str, classes: bool) -> None:
+        self.text, self.classes = text, classes
 
     def build(self, node: ast.expr, depth: int) -> Expr:
         if depth > MAX_DEPTH:
@@ -159,10 +185,11 @@ class _Builder:
                 sides = [build(side) for side in (left, *others)]
                 return sympy.Mul(*(OPERATORS[type(t)](a, b) for t, a, b in zip(tests, sides, sides[1:], strict=False)))
             case ast.Call(func=ast.Name(id=name), args=args, keywords=[]):
-                if name not in FUNCTIONS:
-                    raise refuse(f"{name} is not a known function. {suggest(name, FUNCTIONS).rstrip('.')}")
-                function, count = FUNCTIONS[name]
+                if name not in CALLS:
+                    unknown = f"{name}, at character {_place(node, self.text)}, is not a known function"
+                    raise refuse(f"{unknown}. {suggest(name, CALLS).rstrip('.')}")
+                function, count = CALLS[name]
                 if len(args) != count:
                     raise refuse(f"{name} takes {count} argument{'s' * (count > 1)}, not {len(args)}")
                 return function(*map(build, args))
-        raise refuse(f"`{ast.unparse(node)[:60]}` is not arithmetic, a comparison or one of {', '.join(FUNCTIONS)}")
+        raise refuse(f"`{ast.unparse(node)[:60]}` is not arithmetic, a comparison or one of {', '.join(CALLS)}")

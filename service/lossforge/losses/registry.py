@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lossforge.errors import InvalidInput
-from lossforge.losses.binding import bind
+from lossforge.losses.binding import bind, expand_saved
 from lossforge.losses.bound import BoundLoss, Columns
 from lossforge.losses.catalog import BUILT_IN
 from lossforge.losses.definition import Loss
@@ -18,12 +18,15 @@ _MARGINS_AT_ONCE = 2**16
 
 
 def _describe(loss: Loss, **changes: Any) -> LossInfo:
-    gradient, hessian = derive(loss.formula, loss.task != "regression").texts()
+    texts = [derive(loss.formula, loss.task != "regression", margin).texts() for margin in loss.margins]
+    gradient, hessian = (each[0] if len(each) == 1 else f"[{', '.join(each)}]" for each in zip(*texts, strict=True))
     return LossInfo(
         name=loss.name,
         task=loss.task,
         link=loss.link,
         formula=loss.formula,
+        margins=list(loss.margins),
+        predict=loss.predict,
         gradient=gradient,
         hessian=hessian,
         params=list(loss.params),
@@ -40,7 +43,7 @@ def describe_built_ins() -> list[LossInfo]:
 
 
 def describe_saved(saved: SavedLoss) -> LossInfo:
-    loss = bind(Objective(formula=saved.formula, task=saved.task, link=saved.link, params={**saved.params}))
+    loss = bind(expand_saved(Objective(loss=saved.name), saved))
     return _describe(loss.definition, name=saved.name, use=saved.description, built_in=False)
 
 
@@ -79,8 +82,8 @@ def _margins(loss: BoundLoss, query: LossQuery) -> Floats:
         if margins.shape[1] < 2:
             raise InvalidInput("This loss needs a list of margins for each row, one for each class.", "margin")
         return margins
-    outputs = len(loss.quantiles or [0])
-    if margins.shape[1] not in (1, outputs):
+    outputs = len(loss.quantiles or loss.definition.margins)
+    if margins.shape[1] not in (outputs if loss.has_several_margins else 1, outputs):
         raise InvalidInput(f"This loss takes {outputs} margin{'s' * (outputs > 1)} for each row.", "margin")
     return np.broadcast_to(margins, (len(margins), outputs))
 

@@ -1,16 +1,17 @@
-"""The functions that a formula is made of, each with its derivative.
+"""The table of functions as sympy classes: `fn.exp`, `fn.where` and so on.
 
 They stand in for sympy's own, which reason about complex arguments (slowly, on deep formulas) and lack the forms
-that stay accurate at extreme margins: sigmoid, softplus and log-cosh. A class's name is the name of the function
-that computes it in `double` and in `single`.
+that stay accurate at extreme margins: sigmoid, softplus and log-cosh.
 """
 
+from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import sympy
 
-from lossforge.losses import double
+from lossforge.expressions import FUNCTIONS
 
 Expr = Any
 Y, Z = sympy.symbols("y z")
@@ -21,20 +22,36 @@ class Primitive(sympy.Function):  # type: ignore[misc]
     def eval(cls, *args: Expr) -> Expr:
         if all(arg.is_Number for arg in args):
             with np.errstate(all="ignore"):
-                return number(float(getattr(double, cls.__name__)(*map(np.float64, args))))
-        return cls.rewritten(*args)
-
-    @classmethod
-    def rewritten(cls, *args: Expr) -> Expr:
-        """An equal form that is more accurate, if there is one."""
-        return None
-
-    def slope(self, x: Expr) -> Expr:
-        return sympy.S.Zero
+                return number(float(FUNCTIONS[cls.__name__].compute(*map(np.float64, args))))
+        rewrite = _REWRITES.get(cls.__name__)
+        return rewrite(*args) if rewrite else None
 
     def _eval_derivative(self, variable: Expr) -> Expr:
-        slope = self.slope(self.args[0])
-        return slope if slope == 0 else slope * self.args[0].diff(variable)
+        if (slopes := FUNCTIONS[type(self).__name__].slopes) is None:
+            return sympy.S.Zero
+        each = slopes(fn, *self.args) if len(self.args) > 1 else [slopes(fn, *self.args)]
+        return sympy.Add(*(slope * arg.diff(variable) for slope, arg in zip(each, self.args, strict=True)))
+
+
+class sign(Primitive):
+    def _eval_power(self, exponent: Expr) -> Expr:
+        # True but at 0, where it gives the second derivative its limit.
+        return sympy.S.One if exponent == 2 else None
+
+
+class where(Primitive):
+    def _eval_derivative(self, variable: Expr) -> Expr:
+        condition, yes, no = self.args
+        return where(condition, yes.diff(variable), no.diff(variable))
+
+
+class power(Primitive):
+    def _eval_derivative(self, variable: Expr) -> Expr:
+        base, exponent = self.args
+        through_base = exponent * power(base, exponent - 1) * base.diff(variable)
+        if exponent.has(variable):
+            return through_base + self * fn.log(base) * exponent.diff(variable)
+        return through_base
 
 
 def number(value: float) -> Expr:
@@ -44,123 +61,49 @@ def number(value: float) -> Expr:
     return sympy.Rational(repr(value))
 
 
-def rest_after_one(x: Expr, kind: type) -> Expr:
-    """The f in 1 + f, if x has that form with f of this kind."""
-    return x - 1 if x.is_Add and isinstance(x - 1, kind) else None
+_SPECIAL = {kind.__name__: kind for kind in (sign, where, power)}
+fn = SimpleNamespace(number=number, **{name: _SPECIAL.get(name) or type(name, (Primitive,), {}) for name in FUNCTIONS})
+COMPARISONS = (fn.less, fn.at_most, fn.equal)
 
 
-class exp(Primitive):
-    def slope(self, x: Expr) -> Expr:
-        return self
+def _one_plus_exp(x: Expr) -> Expr:
+    """The exp(u) in 1 + exp(u), if x has that form."""
+    return x - 1 if x.is_Add and isinstance(x - 1, fn.exp) else None
 
 
-class log(Primitive):
-    @classmethod
-    def rewritten(cls, *args: Expr) -> Expr:
-        (x,) = args
-        if isinstance(x, exp):
-            return x.args[0]
-        if isinstance(x, sigmoid):
-            return -softplus(-x.args[0])
-        if isinstance(x, cosh):
-            return log_cosh(x.args[0])
-        return None if (rest := rest_after_one(x, exp)) is None else log1p(rest)
-
-    def slope(self, x: Expr) -> Expr:
-        return 1 / x
+def _log(x: Expr) -> Expr:
+    if isinstance(x, fn.exp):
+        return x.args[0]
+    if isinstance(x, fn.sigmoid):
+        return -fn.softplus(-x.args[0])
+    if isinstance(x, fn.cosh):
+        return fn.log_cosh(x.args[0])
+    if isinstance(x, fn.normal_cdf):
+        return fn.normal_logcdf(x.args[0])
+    return None if (rest := _one_plus_exp(x)) is None else fn.log1p(rest)
 
 
-class log1p(Primitive):
-    @classmethod
-    def rewritten(cls, *args: Expr) -> Expr:
-        (x,) = args
-        if isinstance(-x, sigmoid):
-            return -softplus((-x).args[0])
-        return softplus(x.args[0]) if isinstance(x, exp) else None
-
-    def slope(self, x: Expr) -> Expr:
-        return 1 / (1 + x)
+def _log1p(x: Expr) -> Expr:
+    if isinstance(-x, fn.sigmoid):
+        return -fn.softplus((-x).args[0])
+    return fn.softplus(x.args[0]) if isinstance(x, fn.exp) else None
 
 
-class sqrt(Primitive):
-    def slope(self, x: Expr) -> Expr:
-        return 1 / (2 * self)
+def _where(condition: Expr, yes: Expr, no: Expr) -> Expr:
+    if condition.is_Number:
+        return no if condition == 0 else yes
+    return yes if yes == no else None
 
 
-class sigmoid(Primitive):
-    def slope(self, x: Expr) -> Expr:
-        return self * sigmoid(-x)
+def _power(base: Expr, exponent: Expr) -> Expr:
+    if exponent == -1 and (rest := _one_plus_exp(base)) is not None:
+        return fn.sigmoid(-rest.args[0])
+    if exponent.is_Integer:
+        return base**exponent
+    if exponent == sympy.S.Half:
+        return fn.sqrt(base)
+    return fn.exp(exponent * fn.log(base)) if isinstance(base, fn.exp | fn.sigmoid) else None
 
 
-class softplus(Primitive):
-    def slope(self, x: Expr) -> Expr:
-        return sigmoid(x)
-
-
-class tanh(Primitive):
-    def slope(self, x: Expr) -> Expr:
-        return 4 * sigmoid(2 * x) * sigmoid(-2 * x)  # 1 - tanh² would cancel
-
-
-class cosh(Primitive):
-    def slope(self, x: Expr) -> Expr:
-        return self * tanh(x)
-
-
-class log_cosh(Primitive):
-    def slope(self, x: Expr) -> Expr:
-        return tanh(x)
-
-
-class absolute(Primitive):
-    def slope(self, x: Expr) -> Expr:
-        return sign(x)
-
-
-class sign(Primitive):
-    def _eval_power(self, exponent: Expr) -> Expr:
-        # True but at 0, where it gives the second derivative its limit.
-        return sympy.S.One if exponent == 2 else None
-
-
-class less(Primitive):
-    pass
-
-
-class at_most(Primitive):
-    pass
-
-
-class equal(Primitive):
-    pass
-
-
-class where(Primitive):
-    @classmethod
-    def rewritten(cls, *args: Expr) -> Expr:
-        condition, yes, no = args
-        if condition.is_Number:
-            return no if condition == 0 else yes
-        return yes if yes == no else None
-
-    def _eval_derivative(self, variable: Expr) -> Expr:
-        condition, yes, no = self.args
-        return where(condition, yes.diff(variable), no.diff(variable))
-
-
-class power(Primitive):
-    @classmethod
-    def rewritten(cls, *args: Expr) -> Expr:
-        base, exponent = args
-        if exponent == -1 and (rest := rest_after_one(base, exp)) is not None:
-            return sigmoid(-rest.args[0])
-        if exponent.is_Integer:
-            return base**exponent
-        if exponent == sympy.S.Half:
-            return sqrt(base)
-        return exp(exponent * log(base)) if isinstance(base, exp | sigmoid) else None
-
-    def _eval_derivative(self, variable: Expr) -> Expr:
-        base, exponent = self.args
-        through_base = exponent * power(base, exponent - 1) * base.diff(variable)
-        return through_base + self * log(base) * exponent.diff(variable) if exponent.has(variable) else through_base
+# Each gives an equal form that is simpler or more accurate, or None.
+_REWRITES: dict[str, Callable[..., Expr]] = {"log": _log, "log1p": _log1p, "where": _where, "power": _power}

@@ -5,16 +5,13 @@ from collections.abc import Mapping
 
 import sympy
 
-from lossforge.losses import symbolic as fn
 from lossforge.losses.bound import BoundLoss
-from lossforge.losses.symbolic import Expr, Y, Z
-
-COMPARISONS = (fn.less, fn.at_most, fn.equal)
+from lossforge.losses.symbolic import COMPARISONS, Expr, Primitive, Y, fn
 
 
 def ignores_shift(loss: BoundLoss) -> bool:
     """Whether adding one number to both label and margin changes nothing."""
-    numbers = _numbers(loss)
+    numbers, margin = _numbers(loss), loss.formula.margin
 
     def free(expr: Expr) -> bool:
         expr = _taken_branch(expr, numbers)
@@ -22,17 +19,17 @@ def ignores_shift(loss: BoundLoss) -> bool:
             return free(expr.args[0] - expr.args[1])
         if expr.is_Add:
             terms = expr.as_coefficients_dict()
-            return bool(terms.pop(Y, 0) + terms.pop(Z, 0) == 0) and all(map(free, terms))
-        return expr not in (Y, Z) and all(map(free, expr.args))
+            return bool(terms.pop(Y, 0) + terms.pop(margin, 0) == 0) and all(map(free, terms))
+        return expr not in (Y, margin) and all(map(free, expr.args))
 
     return free(loss.formula.unscaled[0])
 
 
 def ignores_unit(loss: BoundLoss) -> bool:
     """Whether scaling label, prediction and widths together only multiplies the gradient by a constant."""
-    log_link = loss.definition.link == "log"
-    degrees = dict.fromkeys(map(sympy.Symbol, loss.named("width")), 1.0) | {Y: 1.0, Z: math.nan if log_link else 1.0}
-    return not math.isnan(_degree(loss.formula.unscaled[0], degrees, _numbers(loss), log_link))
+    margin, log_link = loss.formula.margin, loss.definition.link == "log"
+    degrees = dict.fromkeys([*map(sympy.Symbol, loss.named("width")), Y], 1.0) | {margin: math.nan if log_link else 1.0}
+    return not math.isnan(_degree(loss.formula.unscaled[0], degrees, _numbers(loss), margin if log_link else None))
 
 
 def common_factors(loss: BoundLoss) -> list[str]:
@@ -55,15 +52,18 @@ def _taken_branch(expr: Expr, numbers: Mapping[Expr, Expr]) -> Expr:
     return expr
 
 
-def _degree(root: Expr, degrees: Mapping[Expr, float], numbers: Mapping[Expr, Expr], log_link: bool = False) -> float:
-    """The d for which scaling each symbol by c**degree scales `root` by c**d. NaN if there is none."""
+def _degree(root: Expr, degrees: Mapping[Expr, float], numbers: Mapping[Expr, Expr], log_margin: Expr = None) -> float:
+    """The d for which scaling each symbol by c**degree scales `root` by c**d. NaN if there is none.
+
+    `log_margin` is the margin, where it is the prediction's logarithm.
+    """
 
     def shared(parts: list[Expr]) -> float:
         found = [degree(part) for part in parts if part != 0] or [0.0]
         return found[0] if all(abs(d - found[0]) < 1e-12 for d in found) else math.nan
 
     def constant(expr: Expr) -> float:
-        plain = expr.free_symbols <= numbers.keys() - degrees.keys() and not expr.atoms(fn.Primitive)
+        plain = expr.free_symbols <= numbers.keys() - degrees.keys() and not expr.atoms(Primitive)
         return float(value) if plain and (value := expr.xreplace(numbers)).is_Rational else math.nan
 
     def degree(expr: Expr) -> float:
@@ -88,8 +88,8 @@ def _degree(root: Expr, degrees: Mapping[Expr, float], numbers: Mapping[Expr, Ex
             return 0 * shared(expr.args)
         if isinstance(expr, fn.where):
             return 0 * degree(expr.args[0]) + shared(expr.args[1:])
-        if log_link and isinstance(expr, fn.exp):
-            return constant(expr.args[0] / Z)  # exp(a z) is the prediction to the power a
+        if log_margin is not None and isinstance(expr, fn.exp):
+            return constant(expr.args[0] / log_margin)  # exp(a z) is the prediction to the power a
         return 0.0 if all(degree(arg) == 0 for arg in expr.args) else math.nan
 
     return degree(root)

@@ -1,4 +1,7 @@
-"""The built-in losses and the saved ones, as one registry. Importing this loads sympy."""
+"""The built-in losses and the saved ones, as one registry. Importing this loads sympy.
+
+A loss that was saved before its name became a built-in one keeps the name, until it is deleted.
+"""
 
 from functools import cache
 
@@ -15,14 +18,14 @@ def built_ins() -> dict[str, LossInfo]:
 
 
 def list_losses(store: Store) -> list[LossInfo]:
-    return [*built_ins().values(), *_described(store.losses.infos())]
+    return list((built_ins() | {info.name: info for info in _described(store.losses.infos())}).values())
 
 
 def get_loss(store: Store, name: str) -> LossInfo:
-    if name in losses.BUILT_IN:
-        return built_ins()[name]
     if found := _described(store.losses.infos(name)):
         return found[0]
+    if name in losses.BUILT_IN:
+        return built_ins()[name]
     raise NotFound(f"There is no loss {name[:100]!r}. {suggest(name, [*losses.BUILT_IN, *store.losses.near(name)])}")
 
 
@@ -33,16 +36,14 @@ def check_name(name: str) -> None:
 
 def delete_loss(store: Store, name: str) -> None:
     """Jobs and models hold the formula itself, so none is affected."""
-    if name in losses.BUILT_IN:
+    if name in losses.BUILT_IN and not store.losses.find(name):
         raise Conflict(f"{name!r} is built in, and cannot be deleted.")
     store.losses.delete(name)
 
 
 def spell_out(store: Store, objective: Objective) -> Objective:
     """The objective, with a saved loss replaced by its formula."""
-    if objective.loss is None or objective.loss in losses.BUILT_IN:
-        return objective
-    saved = store.losses.find(objective.loss)
+    saved = None if objective.loss is None else store.losses.find(objective.loss)
     return losses.expand_saved(objective, saved) if saved else objective
 
 

@@ -5,7 +5,9 @@ from pydantic import ValidationError
 
 from lossforge.errors import InvalidInput, suggest
 from lossforge.losses import BoundLoss, bind
+from lossforge.planning.decisions import StandIn
 from lossforge.planning.labelled import Labelled
+from lossforge.planning.terrain import Terrain
 from lossforge.schemas.specs import Booster, TrainSpec, Tune
 from lossforge.tasks import task_of_loss
 from lossforge.tasks.metrics import METRICS
@@ -32,11 +34,47 @@ def check_options(spec: TrainSpec, loss: BoundLoss) -> None:
     if spec.recipe.scale == "log" and not allows_log_scale(spec, loss):
         message = "A log scale needs a loss with the identity link, safe curvature, and no offset or `base_margin`."
         raise InvalidInput(message, "recipe.scale")
-    if spec.recipe.centre and not is_plain_amount(spec, loss):
-        message = "`centre` needs a loss with the identity link, safe curvature, and no `base_margin`."
-        raise InvalidInput(message, "recipe.centre")
     if spec.tune:
         _check_ranges(spec, spec.tune, loss)
+
+
+def check_way(spec: TrainSpec, loss: BoundLoss, terrain: Terrain | None, stand_in: StandIn | None) -> None:
+    """Some options have no meaning for a loss that no kernel trains."""
+    if loss.definition.link == "formula" and not loss.definition.predict:
+        raise InvalidInput(
+            "The formula does not show what its margins say of the target. Give `predict`: an expression in them that "
+            f'is on the target\'s scale, such as "exp({loss.definition.margins[0]})".',
+            "objective.predict",
+        )
+    given = {
+        "booster.base_margin": spec.booster.base_margin is not None,
+        "columns.exposure": spec.columns.exposure,
+        "columns.offset": spec.columns.offset,
+        "compare": spec.compare,
+        "recipe.blur": spec.recipe.blur,
+        "recipe.centre": spec.recipe.centre,
+        "recipe.scale": spec.recipe.scale == "log",
+        "tune.params": spec.tune and spec.tune.params,
+    }
+    rough, bounded = terrain and any(terrain.rough), terrain and terrain.scale.kind != "linear"
+    for applies, words, options in (
+        (loss.has_several_margins, "several margins", ["booster.base_margin", "compare"]),
+        (
+            stand_in,
+            "a loss that prices a decision",
+            ["booster.base_margin", "columns.exposure", "columns.offset", "tune.params"],
+        ),
+        (bounded, "a formula that is defined on only part of the line", ["booster.base_margin", "recipe.scale"]),
+        (not rough, "a loss that has no steps or caps", ["recipe.blur"]),
+        (
+            not (terrain or is_plain_amount(spec, loss)),
+            "this link, exact curvature or `base_margin`",
+            ["recipe.centre"],
+        ),
+    ):
+        for option in options if applies else []:
+            if given[option]:
+                raise InvalidInput(f"`{option}` cannot be used with {words}.", option)
 
 
 def is_plain_amount(spec: TrainSpec, loss: BoundLoss) -> bool:
@@ -55,7 +93,7 @@ def check_sizes(spec: TrainSpec, loss: BoundLoss, data: Labelled) -> None:
     largest = float(np.abs(data.label).max())
     if largest > LARGEST_LABEL:
         raise InvalidInput(f"The target reaches {largest:g}, past {LARGEST_LABEL:g}. Use a larger unit.", "target")
-    identity = loss.definition.link == "identity"
+    identity = loss.definition.link in ("identity", "formula")
     limit = min(LARGEST_LABEL, 1e9 * (largest or 1)) if identity else LARGEST_EXPONENT
     for param, values in ("booster.base_margin", spec.booster.base_margin), ("columns.offset", data.offset):
         if values is not None and (size := np.abs(values).max()) > limit:

@@ -9,11 +9,14 @@ from lossforge.bundle.links import Link
 from lossforge.errors import InvalidInput
 from lossforge.losses import BoundLoss, bind
 from lossforge.losses.checks import check_trainable
-from lossforge.planning.columns import find_features, find_monotone, find_roles
+from lossforge.losses.kernel import has_kernel
+from lossforge.planning.columns import find_features, find_monotone, find_roles, unknown_columns
+from lossforge.planning.decisions import StandIn, find_stand_in
 from lossforge.planning.labelled import Labelled, Roles, optional_field, read_labelled, require_columns
-from lossforge.planning.options import check_options, check_sizes
+from lossforge.planning.options import check_options, check_sizes, check_way
 from lossforge.planning.spellings import merged_elsewhere, settle_classes
 from lossforge.planning.splits import Fold, make_folds, read_groups, resolve_validation
+from lossforge.planning.terrain import Terrain, survey
 from lossforge.planning.wild import without_wild
 from lossforge.runtime.arrays import Indices
 from lossforge.schemas.models import Output
@@ -40,6 +43,8 @@ class Plan:
     folds: list[Fold]
     ids: list[str]
     warnings: list[str]
+    terrain: Terrain | None  # None where a kernel trains the loss
+    stand_in: StandIn | None
     spelled: dict[str, Field] = field(default_factory=dict)  # the features that keep some spellings apart
 
     @property
@@ -57,7 +62,16 @@ class Plan:
     @property
     def plain_link(self) -> Link:
         """Without any calibration."""
-        return Link(tuple(output.link for output in self.outputs))
+        return Link(tuple(output.link for output in self.outputs), program=self.loss.predictor)
+
+    @property
+    def margins(self) -> int:
+        """How many trees each round grows."""
+        return len(self.loss.definition.margins if self.loss.definition.link == "formula" else self.outputs)
+
+    @property
+    def is_rough(self) -> bool:
+        return self.terrain is not None and any(self.terrain.rough)
 
     @property
     def exact(self) -> bool:
@@ -87,7 +101,7 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
     loss, warnings = bind(spec.objective), list(table.profile.warnings)
     roles = find_roles(spec, table, loss)
     features = find_features(spec, table, roles)
-    monotone = find_monotone(spec, table, features, loss.definition.link)
+    monotone = find_monotone(spec, table, features, loss)
     for name in spec.segments:
         (validation or table).field(name, param="segments")
 
@@ -106,7 +120,9 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
     check_options(spec, loss)
     loss = loss.fitted_to(data.label, classes, data.weight)
     check_sizes(spec, loss, data)
-    check_trainable(loss, data.label, data.columns, spec.objective.curvature == "exact")
+    terrain, stand_in = _find_way(spec, loss, data)
+    check_way(spec, loss, terrain, stand_in)
+    warnings += unknown_columns(roles, features)
 
     held, folds = data, []
     if validation is not None:
@@ -130,7 +146,22 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
         folds,
         ids,
         warnings,
+        terrain,
+        stand_in,
     )
+
+
+def _find_way(spec: TrainSpec, loss: BoundLoss, data: Labelled) -> tuple[Terrain | None, StandIn | None]:
+    """How the loss has to be trained. Exact curvature asks for its own derivatives, whatever they are like."""
+    exact = spec.objective.curvature == "exact"
+    if exact and (loss.has_several_margins or not has_kernel(loss.formula)):
+        message = "Exact curvature needs one margin, and no special function such as lgamma. Use `safe`."
+        raise InvalidInput(message, "objective.curvature")
+    stand_in = None if exact else find_stand_in(loss, data)
+    terrain = None if exact or stand_in else survey(loss, data)
+    if not (terrain or stand_in):
+        check_trainable(loss, data.label, data.columns, exact)
+    return terrain, stand_in
 
 
 def _read_validation(

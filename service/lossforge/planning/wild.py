@@ -4,6 +4,8 @@ import numpy as np
 
 from lossforge.losses import BoundLoss
 from lossforge.planning.labelled import Labelled
+from lossforge.planning.surface import Surface
+from lossforge.planning.terrain import survey
 from lossforge.runtime.arrays import Indices
 from lossforge.tables import StoredTable
 from lossforge.tasks.cutoffs import FEWEST_ROWS_FOR_WILD, MOST_WILD_ROWS, WILD_GAP
@@ -38,8 +40,11 @@ def _find_wild(data: Labelled) -> Indices:
 @np.errstate(all="ignore")
 def _outweighs(data: Labelled, wild: Indices, loss: BoundLoss) -> bool:
     """Whether their pull on the model grows with their distance, as it does not under a robust loss."""
-    rest = np.delete(data.label, wild)
-    centre = np.log(rest.mean()) if loss.definition.link == "log" else np.median(rest)
-    margins = np.full((len(data), 1), centre) + (0 if data.offset is None else data.offset[:, None])
-    pulls = np.abs(loss.slopes(data.label, margins, data.columns)[0][:, 0])
-    return not pulls[wild].max() <= np.sqrt(WILD_GAP) * np.nanmax(np.delete(pulls, wild))
+    rest = data.take(np.delete(np.arange(len(data)), wild))
+    if terrain := survey(loss, rest):
+        margins = Surface(loss, terrain.scale, data).margins(terrain.constant)
+    else:
+        centre = np.log(rest.label.mean()) if loss.definition.link == "log" else np.median(rest.label)
+        margins = np.full((len(data), 1), centre) + (0 if data.offset is None else data.offset[:, None])
+    pulls = np.abs(loss.slopes(data.label, margins, data.columns)[0])
+    return not (pulls[wild].max(axis=0) <= np.sqrt(WILD_GAP) * np.nanmax(np.delete(pulls, wild, axis=0), axis=0)).all()

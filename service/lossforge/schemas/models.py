@@ -11,21 +11,26 @@ Metrics = dict[str, float | None]
 Count = Annotated[int, pydantic.Field(ge=0, le=2**53)]
 
 
-LinkKind = Literal["identity", "exp", "sorted", "sigmoid", "softmax"]
+LinkKind = Literal["identity", "exp", "sorted", "sigmoid", "softmax", "formula"]
 
 
 class Output(Strict):
     """One number that a model gives for each row."""
 
     name: str = pydantic.Field(description="A class, a quantile's level, a parameter, or the target itself.")
-    link: LinkKind = pydantic.Field(description="How its margin becomes a prediction.")
+    link: LinkKind = pydantic.Field(description="How the margins become this prediction.")
 
 
 class Scale(Strict):
-    """The trees' sum s gives the margin s, or `unit` * exp(s), or `unit` * sinh(s)."""
+    """The trees' sum s gives the margin s, or `origin` + `unit` * f(s), where `kind` names f."""
 
-    kind: Literal["linear", "exp", "sinh"] = "linear"
+    kind: Literal["linear", "exp", "sinh", "sigmoid", "by_margin"] = "linear"
     unit: float = pydantic.Field(1.0, gt=0, le=1e30)
+    origin: float = pydantic.Field(0.0, ge=-1e30, le=1e30)
+    margins: list["Scale"] = pydantic.Field([], description="With `by_margin`, the scale of each.")
+
+    def of(self, margin: int) -> "Scale":
+        return self.margins[margin] if self.kind == "by_margin" else self
 
 
 class Provenance(Strict):
@@ -49,6 +54,8 @@ class ModelCard(Strict):
     task: TaskName
     target: Field
     outputs: list[Output] = pydantic.Field(min_length=1)
+    named_outputs: bool = pydantic.Field(False, description="Whether `predict` gave the outputs their names.")
+    margins: list[str] = pydantic.Field([], description="A formula's. Otherwise each output has a margin of its own.")
     scale: Scale = Scale()
     features: list[Field]
     ids: list[str] = []
@@ -70,8 +77,14 @@ class ModelCard(Strict):
     warnings: list[str] = []
 
     def column_names(self, stem: str = "prediction") -> list[str]:
-        """What the outputs are called in a table."""
-        return [f"{stem}_{output.name}" for output in self.outputs] if len(self.outputs) > 1 else [stem]
+        """What the outputs, or with the stem `margin` the margins, are called in a table."""
+        own_margins = stem == "margin" and self.margins
+        names = self.margins if own_margins else [output.name for output in self.outputs]
+        return (
+            [f"{stem}_{name}" for name in names]
+            if len(names) > 1 or (self.named_outputs and not own_margins)
+            else [stem]
+        )
 
     @pydantic.model_validator(mode="before")
     @classmethod

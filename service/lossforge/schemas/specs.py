@@ -13,6 +13,7 @@ MetricName = Annotated[str, StringConstraints(to_lower=True, max_length=100)]
 class Columns(Strict):
     ignore: list[str] = []
     id: list[str] = Field([], description="Not features; copied into batch output.")
+    known: list[str] = Field([], description="Columns of the loss that are known at scoring, and so are features too.")
     numeric: list[str] = []
     categorical: list[str] = []
     date: list[str] = []
@@ -70,6 +71,9 @@ class Recipe(Strict):
     months: bool | None = Field(None, description="Whether a date's month is a feature.")
     centre: float | None = Field(
         None, ge=0, le=1000, description="How far, as rounds times the learning rate, to fit the target's mean first."
+    )
+    blur: float | None = Field(
+        None, ge=0, le=10, description="For a loss with steps or caps: over how many usual errors it is averaged."
     )
     keep_wild: bool = Field(False, description="Train on a wild label even if it alone would decide the model.")
     split_copies: bool = Field(False, description="Let copies of one row fall on both sides of a split.")

@@ -45,7 +45,7 @@ class Explainer:
             totals *= self._in_margins(totals.sum(axis=0).T).T
         for index in range(len(predictor.encoder.inputs), len(cells)):
             exposure = predictor.fields[index] is predictor.bundle.card.exposure
-            totals[index] = np.log(cells[index]) if exposure else cells[index]
+            totals[index] = predictor.offset_shares[:, None] * (np.log(cells[index]) if exposure else cells[index])
         return totals.transpose(2, 0, 1)
 
     def _in_margins(self, moves: Floats) -> Floats:
@@ -55,10 +55,12 @@ class Explainer:
         return np.where(np.abs(moves) > 1e-8, worth, stretch(self._scale, self.base))
 
     def reasons(self, cells: Floats, margins: Floats, count: int, direction: Direction = "any") -> Reasons:
-        """The columns that move each row's margin most: that of the class decided on, or of the middle quantile."""
+        """The columns that move each row's margin most: the decided class's, the middle quantile's, or the first."""
         width, rows = cells.shape
         if self._predictor.bundle.card.classes:
             outputs = margins.argmax(axis=1)
+        elif self._predictor.bundle.card.margins:
+            outputs = np.zeros(rows, np.intp)
         else:
             outputs = margins.argsort(axis=1, kind="stable")[:, len(self.base) // 2]
         shape = (rows, min(count, width))

@@ -5,7 +5,7 @@ import polars as pl
 
 from lossforge.bundle import NODE, Bundle, Forest
 from lossforge.bundle.links import Link, decide
-from lossforge.bundle.scales import to_margins
+from lossforge.bundle.scales import offset_shares, to_margins
 from lossforge.errors import InvalidInput
 from lossforge.features import Column, Encoder, Encoding, Input, column_cells
 from lossforge.runtime.arrays import Floats, Indices
@@ -23,6 +23,7 @@ class Predictor:
         self.encoder = Encoder(bundle.encoding)
         self.scorer = Scorer(bundle.forest)
         self._added = [field for field in (card.exposure, card.offset) if field]
+        self.offset_shares = offset_shares(len(card.margins))
         self.fields = [*card.features, *self._added]
 
     def cells(self, frame: pl.DataFrame, notes: Notes) -> Floats:
@@ -34,10 +35,10 @@ class Predictor:
         return cells
 
     def margins(self, cells: Floats, first_row: int = 0) -> Floats:
-        """[rows, outputs]. `first_row` is how many rows came before these, for messages."""
+        """[rows, margins]. `first_row` is how many rows came before these, for messages."""
         margins = self.without_offsets(cells)
         if self._added:
-            margins += self.offsets(cells, first_row)[:, None]
+            margins += self.offsets(cells, first_row)[:, None] * self.offset_shares
         return margins
 
     def without_offsets(self, cells: Floats) -> Floats:

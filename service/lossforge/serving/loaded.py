@@ -37,9 +37,12 @@ class LoadedModel:
         self.plain = PlainValues(self.predictor)
         self.plain_json = PlainJson(self.plain)
         self.classes = bundle.card.classes or []
-        self.outputs = bundle.forest.outputs
+        self.margins, self.outputs = bundle.forest.outputs, len(bundle.card.outputs)
+        self.output_names = [output.name for output in bundle.card.outputs] if bundle.card.named_outputs else None
+        self.width = max(self.margins, self.outputs)  # the numbers that scoring makes for a row
         # The nodes that a row passes, at most: a measure of how long it takes.
         self.steps = int(bundle.forest.depths.sum()) + len(bundle.forest.roots) + len(bundle.encoding.columns)
+        self.steps += len(bundle.program.steps) if bundle.program else 0
         # The same for explaining a row, which visits every node with the path that leads to it.
         self.explain_steps = len(bundle.forest.nodes) * int(bundle.forest.depths.max())
         self.bytes = (

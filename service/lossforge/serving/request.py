@@ -116,7 +116,7 @@ class ScoringRequest:
         return self.read_chunks(scan(source, self.model.predictor.fields, (), self.limits, self.notes))
 
     def read_columns(self, columns: Mapping[str, Array | list[Any]]) -> Floats:
-        self.admit(max(map(len, columns.values()), default=0), self.model.outputs)
+        self.admit(max(map(len, columns.values()), default=0), self.model.width)
         try:
             return self.model.plain.from_columns(columns, self.notes, self.weigh)
         except NotPlain:
@@ -126,7 +126,7 @@ class ScoringRequest:
         return self.read_chunks([scan_columns(lists, self.model.predictor.fields, (), self.limits, self.notes)])
 
     def read_rows(self, rows: Sequence[Mapping[str, Any]]) -> Floats:
-        self.admit(len(rows), self.model.outputs)
+        self.admit(len(rows), self.model.width)
         return self.read_chunks([scan_rows(rows, self.model.predictor.fields, (), self.limits, self.notes)])
 
     def read_matrix(self, matrix: Array) -> Floats:
@@ -135,7 +135,7 @@ class ScoringRequest:
         if matrix.shape[1] != len(names):
             order = ", ".join(names[:30]) + (", …" if len(names) > 30 else "")
             raise InvalidInput(f"Each row has {matrix.shape[1]} values, but the model takes {len(names)}: {order}.")
-        self.admit(len(matrix), self.model.outputs)
+        self.admit(len(matrix), self.model.width)
         if matrix.dtype == object:
             return self.read_columns(dict(zip(names, matrix.T.tolist(), strict=True)))
         with suppress(NotPlain):
@@ -146,7 +146,7 @@ class ScoringRequest:
         parts, rows = [], 0
         for chunk in chunks:
             rows += chunk.frame.height
-            self.admit(rows, self.model.outputs)
+            self.admit(rows, self.model.width)
             parts.append(self.model.predictor.cells(chunk.frame, self.notes))
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
@@ -162,8 +162,8 @@ class ScoringRequest:
 
     def score(self, cells: Floats) -> Scores:
         model, predictor, rows = self.model, self.model.predictor, cells.shape[1]
-        if rows * model.steps > LOOP_STEPS or rows * model.outputs > LOOP_NUMBERS:
-            self.admit(rows, model.outputs)
+        if rows * model.steps > LOOP_STEPS or rows * model.width > LOOP_NUMBERS:
+            self.admit(rows, model.width)
             self.needs(Place.LARGE if rows * model.steps > LIGHT_STEPS else Place.THREAD)
         margins = predictor.margins(cells)
         predictions = predictor.predictions(margins)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from lossforge.schemas.models import ModelCard
+from lossforge.tasks.expressions import Expressions
 from lossforge.tasks.number import Number, Rate
 from lossforge.tasks.outcomes import Outcomes
 from lossforge.tasks.quantiles import Quantiles
@@ -24,8 +25,12 @@ _BY_LINK: dict[str, Task] = {
 
 
 def task_of_loss(loss: "BoundLoss") -> Task:
-    return Quantiles(loss.quantiles) if loss.quantiles else _BY_LINK[loss.definition.links[0]]
+    if loss.definition.link == "formula":
+        return Expressions(list(loss.definition.predictions))
+    return Quantiles(loss.quantiles) if loss.quantiles else _BY_LINK[loss.definition.inverse_link]
 
 
 def task_of_card(card: ModelCard) -> Task:
+    if card.margins:
+        return Expressions([output.name for output in card.outputs])
     return Quantiles(card.quantiles) if card.quantiles else _BY_LINK.get(card.outputs[0].link, Number())

@@ -33,7 +33,7 @@ class Number(Task):
         return label, ~definition.domain.outside(label, loss.params), expected
 
     def outputs(self, loss: "BoundLoss", target: str, classes: list[str]) -> list[Output]:
-        return [Output(name=target, link=loss.definition.links[0])]
+        return [Output(name=target, link=loss.definition.inverse_link)]
 
     def margins_for(self, loss: "BoundLoss", rows: Outcomes, columns: "Columns") -> Floats:
         return rows.prediction

@@ -10,7 +10,7 @@ from lossforge.planning import Plan
 from lossforge.runtime.arrays import Indices, Singles
 from lossforge.schemas.models import Metrics
 from lossforge.schemas.specs import Booster
-from lossforge_workers.gradients import Problem
+from lossforge_workers.gradients import AnyProblem
 from lossforge_workers.matrix.source import Source
 from lossforge_workers.progress import Progress
 
@@ -58,7 +58,7 @@ class Run:
     """One boosting of all folds."""
 
     stage: str
-    problems: Sequence[Problem]
+    problems: Sequence[AnyProblem]
     monotone: Sequence[Sequence[int]]  # for each fold and column
     settings: Booster
     seed: int

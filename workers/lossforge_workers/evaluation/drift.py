@@ -35,7 +35,8 @@ def drift_reference(predictor: Predictor, cells: Floats, rows: str, held_out: Ou
         histograms.append(histogram)
     width = len(predictor.fields)
     # A model is surer of its training rows than of any others, which on a small table would pass for drift.
-    if held_out and not predictor.bundle.card.offset:
+    card = predictor.bundle.card
+    if held_out and not card.offset and not (card.exposure and card.named_outputs):
         scores = held_out.prediction if held_out.exposure is None else held_out.prediction / held_out.exposure[:, None]
         for histogram, values in zip(histograms[width:], scores.T, strict=True):
             histogram.held_out_shares = (_count(histogram, [], values) / len(values)).tolist()
@@ -50,7 +51,7 @@ def stored_reference(bundle: Bundle) -> DriftReference | None:
         return None
     card = bundle.card
     names = [field.name for field in (*card.features, card.exposure, card.offset) if field]
-    fits = [each.name for each in reference.features] == names and len(reference.scores) == bundle.forest.outputs
+    fits = [each.name for each in reference.features] == names and len(reference.scores) == len(card.outputs)
     return reference if fits else None
 
 

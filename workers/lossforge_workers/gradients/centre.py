@@ -7,12 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from lossforge.bundle.scales import to_sums
 from lossforge.losses import BoundLoss, bind
 from lossforge.planning import Labelled
 from lossforge.runtime.arrays import Array, Floats, evenly
 from lossforge.schemas.losses import Objective
-from lossforge.schemas.models import Scale
 from lossforge.tasks.cutoffs import LOPSIDED
 
 
@@ -22,9 +20,9 @@ def tamed(values: Array) -> Array:
     return values if low == high else np.clip(values, 2 * low - high, 2 * high - low)
 
 
-def centre_problem(data: Labelled, scale: Scale) -> tuple[BoundLoss, Labelled]:
-    label: Floats = tamed(to_sums(scale, data.label) - data.added)
-    return bind(Objective(loss="squared")), replace(data, label=label, offset=None, columns={})
+def centre_problem(data: Labelled, sums: Floats) -> tuple[BoundLoss, Labelled]:
+    """`sums` are the labels on the fit's scale, less exposure and offset."""
+    return bind(Objective(loss="squared")), replace(data, label=tamed(sums), exposure=None, offset=None, columns={})
 
 
 def is_lopsided(loss: BoundLoss, data: Labelled) -> bool:

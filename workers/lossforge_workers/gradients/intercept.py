@@ -37,7 +37,7 @@ def _best_shift(gradients: Gradients, output: int) -> float:
         return gradients.total_gradient(output, shift)
 
     downhill = -np.sign(slope(0.0))
-    furthest = FURTHEST if gradients.problem.loss.definition.link == "identity" else FURTHEST_LOG
+    furthest = FURTHEST_LOG if gradients.problem.loss.definition.link in ("log", "logit") else FURTHEST
     near, far = 0.0, downhill / 4
     while downhill and abs(far) <= furthest and np.isfinite(turned := slope(far) * downhill):
         if turned >= 0:

@@ -11,8 +11,9 @@ from lossforge.errors import InvalidInput
 from lossforge.losses import BoundLoss
 from lossforge.losses.kernel import Curvature, Kernel
 from lossforge.losses.multiclass import spread_over_classes, true_class_odds
-from lossforge.runtime.arrays import Floats, Indices, Singles, evenly
+from lossforge.runtime.arrays import Array, Floats, Indices, Singles, evenly
 from lossforge_workers.gradients.balance import TYPICAL_ERROR, BalancedLoss
+from lossforge_workers.gradients.centre import tamed
 
 RESIDUAL_SAMPLE = 2048
 # Rows that tie at the prediction pull the median residual towards zero, and with it every step. So it is held above a
@@ -46,16 +47,43 @@ class Problem:
             self, label=self.label[rows], weight=self.weight[rows], start=start, columns=columns, centre=centre
         )
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        """Margins, and rows."""
+        return len(self.start), len(self.label)
+
+    def centred(self) -> Self:
+        """Able to head for the centre."""
+        label = self.balanced.onto_scale(self.label) if self.balanced else self.label
+        offsets = self.start[0] - self.start[0].mean()
+        return replace(self, centre=(tamed(label - offsets) + offsets).astype(np.float32))
+
+    def gradients(self, mean_over_shares: Callable[[float], float] = float) -> "Gradients":
+        return Gradients(self, mean_over_shares)
+
     def usual_residual(self, output: int, sums: Singles | None = None) -> float:
         """About the median of those that are not zero, on evenly spaced rows."""
         some = evenly(len(self.label), RESIDUAL_SAMPLE)
         margin = self.start[output, some] + (0 if sums is None else self.stretch * sums[some])
-        residuals = np.abs(margin - (self.balanced.onto_scale(self.label[some]) if self.balanced else self.label[some]))
-        residuals = np.sort(residuals[residuals > 1e-5 * self.stretch])
-        if not len(residuals):
-            return self.stretch
-        mean = np.minimum(residuals, residuals[int(0.97 * len(residuals))]).mean()
-        return float(max(residuals[len(residuals) // 2], SHARE_OF_MEAN * mean))
+        label = self.balanced.onto_scale(self.label[some]) if self.balanced else self.label[some]
+        return usual_size(margin - label, self.stretch)
+
+
+def usual_size(residuals: Array, unit: float) -> float:
+    sizes = np.abs(residuals)
+    sizes = np.sort(sizes[sizes > 1e-5 * unit])
+    if not len(sizes):
+        return unit
+    mean = np.minimum(sizes, sizes[int(0.97 * len(sizes))]).mean()
+    return float(max(sizes[len(sizes) // 2], SHARE_OF_MEAN * mean))
+
+
+def not_finite() -> InvalidInput:
+    return InvalidInput(
+        "The loss's gradient stopped being finite during training. Check that the loss is defined at every "
+        "margin and grows no faster than its data allows, or lower the learning rate.",
+        "objective",
+    )
 
 
 class Gradients:
@@ -77,11 +105,7 @@ class Gradients:
         if self._multiclass:
             return self._class_slopes(sums)
         if not all(self.fill(k, np.ascontiguousarray(column)) for k, column in enumerate(sums.T)):
-            raise InvalidInput(
-                "The loss's gradient stopped being finite during training. Check that the loss is defined at every "
-                "margin and grows no faster than its data allows, or lower the learning rate.",
-                "objective",
-            )
+            raise not_finite()
         return self._gradient.T, self._curvature.T
 
     def towards_centre(self, sums: Singles) -> tuple[Singles, Singles]:

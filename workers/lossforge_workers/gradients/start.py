@@ -6,10 +6,12 @@ import numpy as np
 
 from lossforge.losses import BoundLoss
 from lossforge.planning import Labelled
+from lossforge.planning.surface import Surface
+from lossforge.planning.terrain import Terrain
 from lossforge.runtime.arrays import Floats, Singles
 from lossforge.schemas.models import Scale
 from lossforge_workers.gradients.balance import BalancedLoss
-from lossforge_workers.gradients.centre import tamed
+from lossforge_workers.gradients.general import GeneralProblem
 from lossforge_workers.gradients.intercept import best_intercept
 from lossforge_workers.gradients.problem import Gradients, Problem
 from lossforge_workers.gradients.units import Units, pose
@@ -17,22 +19,29 @@ from lossforge_workers.gradients.units import Units, pose
 
 @dataclass(frozen=True)
 class Start:
-    problem: Problem
-    base: Floats  # the forest's, for each output
-    leaf_unit: float  # what a leaf of 1 adds to the forest's sum
-
-    def centred(self) -> "Start":
-        """Able to head for the centre."""
-        problem = self.problem
-        label = problem.balanced.onto_scale(problem.label) if problem.balanced else problem.label
-        offsets = problem.start[0] - problem.start[0].mean()
-        return replace(self, problem=replace(problem, centre=(tamed(label - offsets) + offsets).astype(np.float32)))
+    problem: Problem | GeneralProblem
+    base: Floats  # the forest's, for each margin
+    leaf_unit: float | Floats  # what a leaf of 1 adds to the forest's sum, for all margins or for each
 
     def slopes(self, sums: Singles | None = None) -> tuple[Singles, Singles]:
-        """[outputs, rows], after the trees' `sums` [rows, outputs]."""
-        sums = np.zeros(self.problem.start.T.shape, np.float32) if sums is None else sums
-        gradients, curvatures = Gradients(self.problem).slopes(sums)
+        """[margins, rows], after the trees' `sums` [rows, margins]."""
+        sums = np.zeros(self.problem.shape[::-1], np.float32) if sums is None else sums
+        gradients, curvatures = self.problem.gradients().slopes(sums)
         return gradients.T, curvatures.T
+
+
+def start_general(surface: Surface, terrain: Terrain, blur: float, base: float | None = None) -> Start:
+    """A rough margin starts in the middle of its targets: its best constant may be on a plateau, far from any row."""
+    if base is not None:
+        sums = np.array([base])
+    else:
+        sums = terrain.constant.copy()
+        if not all(terrain.rough):
+            sums = surface.sample().best_constant(sums, search_widely=False)
+        for margin in np.flatnonzero(terrain.rough):
+            sums[margin] = np.median(np.asarray(surface.targets[margin]))
+    problem = GeneralProblem.at(surface, sums, terrain.rough, blur)
+    return Start(problem, sums, problem.reaches)
 
 
 def start_fit(

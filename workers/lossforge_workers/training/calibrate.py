@@ -13,6 +13,7 @@ from lossforge.bundle.links import Link
 from lossforge.bundle.scales import to_margins, to_sums
 from lossforge.planning import Fold, Labelled, Plan
 from lossforge.planning.splits import random_parts
+from lossforge.planning.surface import Surface
 from lossforge.runtime.arrays import Floats, Indices, at_random, row_numbers
 from lossforge.schemas.models import Scale
 from lossforge.schemas.report import ChosenThreshold
@@ -20,8 +21,8 @@ from lossforge.schemas.specs import Booster, Recipe, Threshold, Validation
 from lossforge.tasks import Outcomes, cutoffs
 from lossforge_workers.evaluation.scoring import outcomes_of
 from lossforge_workers.evaluation.threshold import choose_threshold
-from lossforge_workers.gradients.balance import BalancedLoss
-from lossforge_workers.training.fits import Fit, Fits, known_link, total_shift
+from lossforge_workers.training.fits import Fit, Fits, balanced_loss, known_link, total_shift
+from lossforge_workers.training.gains import Gain
 from lossforge_workers.training.validate import Validated, describe_held_out
 from lossforge_workers.training.workspace import Workspace
 
@@ -118,7 +119,7 @@ def _fit_aside(
     pairs = [(rows, _random_quarter(plan, rows)) for rows in enough]
     if not (folds := [Fold(np.setdiff1d(rows, part), part) for rows, part in pairs if len(part)]):
         warning = "There are too few rows to calibrate this loss, so its outputs are not true probabilities."
-        return _uncorrected(plan) or Correction(plan.plain_link, np.zeros(len(plan.outputs))), [warning]
+        return _uncorrected(plan) or Correction(plan.plain_link, np.zeros(plan.margins)), [warning]
     fits = Fits(work, folds, recipe)
     margins = fits.held_margins(fits.finish(fits.boost(settings, work.progress, "calibrate")))
     return _fit(plan, _Unseen(plan.data.take(fits.held), margins, fits.scale), adjust)[0], []
@@ -132,13 +133,13 @@ def _random_quarter(plan: Plan, rows: Indices) -> Indices:
 
 def _uncorrected(plan: Plan) -> Correction | None:
     known = known_link(plan, plan.loss)
-    return Correction(known, np.zeros(len(plan.outputs))) if known else None
+    return Correction(known, np.zeros(plan.margins)) if known else None
 
 
 def _fit(plan: Plan, unseen: _Unseen, adjust: bool) -> tuple[Correction, Outcomes]:
     """Without `adjust`, only what cannot be done without is fitted."""
     known, adjust = known_link(plan, plan.loss), adjust and plan.spec.calibration == "auto" and not plan.exact
-    shift = np.zeros(len(plan.outputs))
+    shift = np.zeros(plan.margins)
     if adjust and plan.spec.booster.base_margin is None:
         shift = _intercept_shift(plan, unseen.data, unseen.margins, unseen.scale)
     rows = unseen.outcomes(plan, Correction(known or plan.plain_link, shift))
@@ -157,10 +158,12 @@ def _intercept_shift(plan: Plan, data: Labelled, margins: Floats, scale: Scale) 
     by time, the trees may not have caught up with the latest level.
     """
     loss, link, shifts = plan.loss, plan.loss.definition.link, np.zeros(margins.shape[1])
+    if plan.terrain and not plan.classes:
+        return _shift_by_search(plan, data, margins, scale)
     if not (link == "identity" or (link == "log" and plan.time)):
         return shifts
     weight, sums = np.ones(len(data)) if data.weight is None else data.weight, to_sums(scale, margins)
-    balanced = None if scale.kind == "linear" else BalancedLoss(loss, scale, plan.data.label, plan.data.columns)
+    balanced = balanced_loss(plan, loss, scale)
     reach = float(np.median(np.abs(margins - data.label[:, None]))) if link == "identity" and not balanced else 1.0
 
     def slopes(shift: float, output: int) -> Floats:
@@ -178,6 +181,17 @@ def _intercept_shift(plan: Plan, data: Labelled, margins: Floats, scale: Scale) 
             found = optimize.brentq(lambda shift, k=output: slopes(shift, k).sum(), 0, far, xtol=1e-9, disp=False)
             shifts[output] = total_shift(data, margins) if loss.definition.keeps_total else reach * found
     return shifts
+
+
+def _shift_by_search(plan: Plan, data: Labelled, margins: Floats, scale: Scale) -> Floats:
+    """For all margins together. This is what widens a spread that was learnt from the training rows' small errors."""
+    some = at_random(row_numbers(len(data)), SHARE_ROWS)
+    surface = Surface(plan.loss, scale, data.take(some))
+    sums = to_sums(scale, margins[some] - surface.added)
+    shift = surface.best_shift(sums)
+    # At a fitted minimum, the gain is about half as many standard errors as the shift itself.
+    gain = Gain.between(surface.values(sums), surface.values(sums + shift), surface.data.weight)
+    return shift * gain.beyond(cutoffs.EVIDENCE_TO_SHIFT / 2)
 
 
 def carry_threshold(work: Workspace, calibrated: Calibrated, measured: Validated, refit: Fit) -> Calibrated:

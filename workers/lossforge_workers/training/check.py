@@ -6,8 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from lossforge.bundle.scales import to_margins
 from lossforge.errors import InvalidInput
 from lossforge.planning import Fold, Plan
+from lossforge.planning.surface import Surface
 from lossforge.runtime.arrays import Floats, at_random
 from lossforge.schemas.report import Checks
 from lossforge.schemas.specs import Booster, Recipe
@@ -104,18 +106,15 @@ def _marks(work: Workspace, validated: Validated) -> Marks:
     held, constants = validated.held, np.empty_like(validated.margins)
     for fold, start in zip(folds, fits.starts, strict=True):
         constants[np.searchsorted(validated.positions, fold.held)] = _best_constant(plan, fold, start.base)
-    margins = (constants + held.added[:, None], reference.margins)
+    margins = (constants + held.added[:, None] * fits.offset_shares, reference.margins)
     return Marks(plan, *(own_loss(plan.loss, plan.plain_link, held, each) for each in margins))
 
 
 def _best_constant(plan: Plan, fold: Fold, intercept: Floats) -> Floats:
-    """The intercept follows the gradient, which is blind to a step in a typed loss. So other values are tried too."""
-    if plan.loss.definition.name != "formula" or plan.loss.definition.link != "identity":
+    if not plan.terrain:
         return intercept
-    data = plan.data.take(at_random(fold.train, 5000))
-    values = [*intercept, *np.quantile(data.label - data.added, np.linspace(0.01, 0.99, 25))]
-    losses = [plan.loss.values(data.label, (value + data.added)[:, None], data.columns) for value in values]
-    return np.array([values[np.nan_to_num(np.average(losses, axis=1, weights=data.weight), nan=np.inf).argmin()]])
+    surface = Surface(plan.loss, plan.terrain.scale, plan.data.take(fold.train)).sample()
+    return to_margins(surface.scale, surface.best_constant(plan.terrain.constant))
 
 
 def _still_learning(validated: Validated) -> bool:

@@ -21,6 +21,9 @@ from lossforge_workers.training.gains import Gain
 from lossforge_workers.training.watch import CENTRE_LOSS
 from lossforge_workers.training.workspace import Workspace
 
+USUAL_BLUR, NARROWER_BLURS, WIDER_BLURS = 0.5, (0.25, 0.0), (1.0,)
+UNMEASURED_CENTRE = 2  # on too few rows to set any aside
+
 
 @dataclass
 class Entrant:
@@ -61,9 +64,15 @@ class Entrant:
 
 def choose_recipe(work: Workspace, folds: Sequence[Fold]) -> Entrant:
     # After a split by time, a month that was seen once stands for that stretch of time, and would bring it back.
-    first = _filled_in(work.plan.spec.recipe, categories="proven", months=work.plan.time is None)
-    best = Entrant(Fits(work, folds, first))
-    steps: list[Callable[[Entrant], Entrant]] = [_choose_scale, _choose_categories, _choose_months, _choose_centre]
+    first = _filled_in(work.plan, categories="proven", months=work.plan.time is None)
+    best = _past_rough_ground(Entrant(Fits(work, folds, first)))
+    steps: list[Callable[[Entrant], Entrant]] = [
+        _choose_scale,
+        _choose_categories,
+        _choose_months,
+        _choose_centre,
+        _choose_blur,
+    ]
     for step in steps:
         best = step(best)
     return best
@@ -72,8 +81,8 @@ def choose_recipe(work: Workspace, folds: Sequence[Fold]) -> Entrant:
 def choose_without_validation(work: Workspace) -> tuple[Recipe, Booster]:
     """Rows are set aside only for what the spec leaves open. With a learning rate given, that is the scale alone."""
     plan, width = work.plan, work.source.width
-    recipe = _filled_in(plan.spec.recipe, categories="all", months=True)
-    paced = plan.spec.booster.learning_rate is not None or plan.exact
+    recipe = _filled_in(plan, categories="all", months=True, centre=UNMEASURED_CENTRE * plan.is_rough)
+    paced = (plan.spec.booster.learning_rate is not None and not plan.is_rough) or plan.exact
     if (paced and not _may_take_logs(plan)) or len(plan.data) < cutoffs.FEWEST_ROWS_TO_SET_ASIDE:
         return recipe, choose_settings(plan, width)
     folds = plan.split(Validation(fraction=min(0.25, cutoffs.MOST_HELD_OUT / len(plan.data))), plan.spec.seed)
@@ -83,12 +92,15 @@ def choose_without_validation(work: Workspace) -> tuple[Recipe, Booster]:
     return best.fits.recipe, choose_settings(plan, width, best.fits, best.history)
 
 
-def _filled_in(given: Recipe, **first: object) -> Recipe:
-    return Recipe.model_validate({"scale": "linear", "centre": 0, **first, **given.model_dump(exclude_none=True)})
+def _filled_in(plan: Plan, **first: object) -> Recipe:
+    usual = {"scale": "linear", "centre": 0, "blur": USUAL_BLUR if plan.is_rough else None}
+    return Recipe.model_validate(usual | first | plan.spec.recipe.model_dump(exclude_none=True))
 
 
 def _may_take_logs(plan: Plan) -> bool:
     if plan.spec.recipe.scale or not allows_log_scale(plan.spec, plan.loss):
+        return False
+    if plan.terrain and not (plan.is_rough and plan.terrain.scale.kind == "linear"):
         return False
     label = plan.data.label[evenly(len(plan.data), 100_000)]
     if not label.any():
@@ -101,7 +113,7 @@ def _may_take_logs(plan: Plan) -> bool:
 def _choose_scale(linear: Entrant) -> Entrant:
     if not _may_take_logs(linear.fits.plan):
         return linear
-    log = linear.changed(scale="log")
+    log = _past_rough_ground(linear.changed(scale="log"))
     balanced, plain = log.gain_over(linear), log.gain_over(linear, balanced=False)
     helps = any(gain.beyond(cutoffs.CLEARLY, cutoffs.LOG_SCALE_GAIN * abs(gain.before)) for gain in (balanced, plain))
     # A few huge rows decide the plain loss. What they lose must be weighed against what all the others gain.
@@ -126,12 +138,39 @@ def _choose_months(without: Entrant) -> Entrant:
     return seasonal if seasonal.gain_over(without).beyond(cutoffs.CLEARLY) else without
 
 
-def _choose_centre(direct: Entrant) -> Entrant:
+def _centred(direct: Entrant) -> Entrant:
+    distance = trial(direct.fits, metric=CENTRE_LOSS).history.best_round * haste(len(direct.fits.plan.data))
+    return direct.from_centre(round(distance, 2))
+
+
+def _past_rough_ground(direct: Entrant) -> Entrant:
+    """Far from its label, a row with a step or a cap has no useful slope. So the fit finds the centre first."""
     plan = direct.fits.plan
-    if plan.spec.recipe.centre is not None or not is_plain_amount(plan.spec, plan.loss):
+    return _centred(direct) if plan.is_rough and plan.spec.recipe.centre is None and direct.fits.has_centre else direct
+
+
+def _choose_centre(direct: Entrant) -> Entrant:
+    plan, linear = direct.fits.plan, direct.fits.recipe.scale == "linear"
+    if plan.spec.recipe.centre is not None or plan.is_rough:
         return direct
-    if direct.fits.recipe.scale == "linear" and not is_lopsided(plan.loss, plan.data):
+    if plan.terrain:
+        worth_trying = direct.fits.has_centre
+    else:
+        worth_trying = is_plain_amount(plan.spec, plan.loss) and (not linear or is_lopsided(plan.loss, plan.data))
+    if not worth_trying:
         return direct
-    distance = trial(direct.fits, metric=CENTRE_LOSS).history.best_round * haste(len(plan.data))
-    centred = direct.from_centre(round(distance, 2))
+    centred = _centred(direct)
     return centred if centred.gain_over(direct).beyond(cutoffs.PROBABLY) else direct
+
+
+def _choose_blur(usual: Entrant) -> Entrant:
+    """A wide blur lets more rows say which way to go, and a narrow one ends nearer the true best."""
+    plan, best = usual.fits.plan, usual
+    if not plan.is_rough or plan.spec.recipe.blur is not None:
+        return usual
+    for blurs in NARROWER_BLURS, WIDER_BLURS:
+        for blur in blurs if best is usual else ():
+            if not (other := best.changed(blur=blur)).gain_over(best).beyond(cutoffs.PROBABLY):
+                break
+            best = other
+    return best

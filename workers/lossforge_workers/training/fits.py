@@ -9,17 +9,18 @@ import numpy as np
 
 from lossforge.bundle import Forest
 from lossforge.bundle.links import Link
-from lossforge.bundle.scales import to_margins
+from lossforge.bundle.scales import offset_shares, to_margins
 from lossforge.losses import BoundLoss
 from lossforge.planning import Fold, Labelled, Plan
+from lossforge.planning.surface import Surface
 from lossforge.runtime.arrays import Floats, Indices, evenly
 from lossforge.schemas.models import Scale
 from lossforge.schemas.specs import Booster, Recipe
 from lossforge.tasks.metrics import METRICS
 from lossforge_workers.backends import XGBOOST_VERSION, Boosted, Run, Watch
 from lossforge_workers.gradients.balance import BalancedLoss, log_scale_for
-from lossforge_workers.gradients.centre import centre_problem
-from lossforge_workers.gradients.start import Start, start_fit
+from lossforge_workers.gradients.centre import centre_problem, tamed
+from lossforge_workers.gradients.start import Start, start_fit, start_general
 from lossforge_workers.matrix.design import Design
 from lossforge_workers.matrix.source import Source
 from lossforge_workers.matrix.unseen import average_unseen, with_most_rows
@@ -47,7 +48,15 @@ def round_limit(plan: Plan) -> int:
 
 def known_link(plan: Plan, loss: BoundLoss) -> Link | None:
     """None where the link has to be fitted on held-out rows."""
-    return plan.task.derived_link(loss, plan.plain_link) if plan.spec.calibration == "auto" else plan.plain_link
+    plain = replace(plan.plain_link, program=loss.predictor)
+    return plan.task.derived_link(loss, plain) if plan.spec.calibration == "auto" else plain
+
+
+def balanced_loss(plan: Plan, loss: BoundLoss, scale: Scale) -> BalancedLoss | None:
+    """On a log scale. It is made of the gradient, so only a loss that a kernel trains has one."""
+    if scale.kind == "linear" or plan.terrain:
+        return None
+    return BalancedLoss(loss, scale, plan.data.label, plan.data.columns)
 
 
 @dataclass(frozen=True)
@@ -56,11 +65,12 @@ class Fit:
     forest: Forest
     scale: Scale
     rows: Indices  # those that it was trained on
+    offset_shares: Floats
 
     def margins(self, source: Source, data: Labelled, positions: Indices, held: bool = False) -> Floats:
         """From the production scorer. With `held`, `data` is the held-out table's."""
         sums = source.sums(self.forest, source.rows(self.design, positions, held=held))
-        return to_margins(self.scale, sums) + data.added[positions, None]
+        return to_margins(self.scale, sums) + data.added[positions, None] * self.offset_shares
 
 
 class Fits:
@@ -70,7 +80,9 @@ class Fits:
         """`recipe` has every choice filled in. `lookups` may come from other fits with these folds and this scale."""
         plan, source = work.plan, work.source
         self.work, self.plan, self.folds, self.recipe = work, plan, folds, recipe
-        self.scale = log_scale_for(plan.data.label) if recipe.scale == "log" else Scale()
+        own_scale = plan.terrain.scale if plan.terrain else Scale()
+        self.scale = log_scale_for(plan.data.label) if recipe.scale == "log" else own_scale
+        self.offset_shares = offset_shares(len(plan.loss.definition.margins))
         self.starts = [self._start(plan.loss, fold.train) for fold in folds]
         self.lookups = lookups or [self._encode(*pair) for pair in zip(folds, self.starts, strict=True)]
         self.designs = [self._design(*pair) for pair in zip(folds, self.lookups, strict=True)]
@@ -86,22 +98,40 @@ class Fits:
 
     def _start(self, loss: BoundLoss, positions: Indices) -> Start:
         plan = self.plan
-        data, outputs = plan.data.take(positions), len(plan.outputs)
-        return start_fit(loss, data, outputs, self.scale, plan.exact, plan.spec.booster.base_margin)
+        data, base = plan.data.take(positions), plan.spec.booster.base_margin
+        if plan.terrain:
+            return start_general(Surface(loss, self.scale, data), plan.terrain, self.recipe.blur or 0, base)
+        return start_fit(loss, data, plan.margins, self.scale, plan.exact, base)
+
+    def _centres(self, data: Labelled) -> Floats | None:
+        """Each row's label as the first margin's sum, where the two are compared."""
+        if self.plan.terrain:
+            return Surface(self.plan.loss, self.scale, data).targets[0]
+        if self.plan.loss.definition.link != "identity":
+            return None
+        balanced = self.balanced(self.plan.loss)
+        return balanced.onto_scale(data.label) if balanced else data.label - data.added
+
+    @property
+    def has_centre(self) -> bool:
+        return self._centres(self.plan.data) is not None
 
     def _encode(self, fold: Fold, start: Start) -> Lookups:
         plan, source = self.plan, self.work.source
-        number = plan.loss.definition.link == "identity"
-        if source.categories and (number or plan.exact):  # a true Hessian may be negative, and so no measure of rows
-            data = plan.data.take(fold.train)
-            loss, data = centre_problem(data, self.scale) if number else (plan.loss, data)
-            start = start_fit(loss, data, 1 if number else len(plan.outputs), Scale())
+        if not source.categories:
+            return {}
+        data = plan.data.take(fold.train)
+        centres = self._centres(data) if not plan.loss.has_several_margins else None
+        if centres is not None:
+            start = start_fit(*centre_problem(data, centres), 1, Scale())
+        elif plan.exact:  # a true Hessian may be negative, and so no measure of rows
+            start = start_fit(plan.loss, data, plan.margins, Scale())
         return encode_categories(
             source,
             fold.train,
             start,
             self.recipe.categories == "plain",
-            spreads=number and plan.loss.definition.name != "squared",
+            spreads=centres is not None and plan.loss.definition.name != "squared",
         )
 
     def _design(self, fold: Fold, lookups: Lookups) -> Design:
@@ -110,11 +140,10 @@ class Fits:
         return self.work.source.design(fold.train, used, bool(self.recipe.months))
 
     def balanced(self, loss: BoundLoss) -> BalancedLoss | None:
-        data = self.plan.data
-        return None if self.scale.kind == "linear" else BalancedLoss(loss, self.scale, data.label, data.columns)
+        return balanced_loss(self.plan, loss, self.scale)
 
     def stopping_metric(self, wanted: str) -> str:
-        return BALANCED_LOSS if wanted == "loss" and self.scale.kind != "linear" else wanted
+        return BALANCED_LOSS if wanted == "loss" and self.balanced(self.plan.loss) else wanted
 
     def boost(
         self,
@@ -135,8 +164,8 @@ class Fits:
         centre_rounds = min(centre_rounds, 2 * round_limit(plan) // 3)
         watch = replace(self._watch(loss or plan.loss, starts, metric, patience, curves), from_round=centre_rounds)
         centre_rounds = rounds if metric == CENTRE_LOSS else centre_rounds
-        starts = [start.centred() for start in starts] if centre_rounds else starts
-        problems, monotone = [start.problem for start in starts], [design.monotone for design in self.designs]
+        problems = [start.problem.centred() if centre_rounds else start.problem for start in starts]
+        monotone = [design.monotone for design in self.designs]
         sizes = [(len(fold.train), design.width) for fold, design in zip(self.folds, self.designs, strict=True)]
         shaped_by = (
             plan.spec,
@@ -157,27 +186,35 @@ class Fits:
         plan, trainer = self.plan, self._trainer
         shown = ["loss", *plan.task.neutral_metrics] if curves else []
         names = [*dict.fromkeys([*shown, *filter(None, [metric])])]
-        rows = partial(WatchedRows, loss, self.balanced(loss), known_link(plan, loss) or plan.plain_link, names)
+        link = known_link(plan, loss) or plan.plain_link
+        rows = partial(WatchedRows, loss, self.scale, self.balanced(loss), link, names)
         visible = self.folds[0].train[trainer.visible_train]
         train, held, followed = None, None, evenly(len(visible), TRAINING_CURVE_ROWS)
         if curves:
             data = plan.data.take(visible[followed])
-            train = rows(data, starts[0].base + data.added[:, None], [starts[0].leaf_unit])
+            train = rows(data, starts[0].base + self._added(data), [starts[0].leaf_unit])
         if len(self.held) and names:
             watched = [fold.held[trainer.visible_held] for fold in self.folds]
             data = plan.held_data.take(np.concatenate(watched))
             bases = np.repeat([start.base for start in starts], [len(each) for each in watched], axis=0)
-            held = rows(data, bases + data.added[:, None], [start.leaf_unit for start in starts])
+            held = rows(data, bases + self._added(data), [start.leaf_unit for start in starts])
+            if metric == CENTRE_LOSS:
+                centres = np.asarray(self._centres(data))
+                held = replace(held, centres=(centres if held.balanced else tamed(centres)) + data.added)
         maximise = metric in METRICS and METRICS[str(metric)].better == "higher"
         return Watch(partial(measure_round, train, held), followed, metric, patience, maximise)
+
+    def _added(self, data: Labelled) -> Floats:
+        return data.added[:, None] * self.offset_shares
 
     def finish(self, boosted: Boosted) -> list[Fit]:
         """Each fold's fit as it would be served."""
         fits, each = [], zip(boosted.forests(), self.starts, self.designs, self.folds, strict=True)
         for grown, start, design, fold in each:
             nodes = grown.nodes.copy()
-            nodes["value"] = nodes["value"].astype(np.float64) * start.leaf_unit
-            fit = Fit(design, Forest(nodes, grown.roots, start.base.copy()), self.scale, fold.train)
+            units = np.resize(start.leaf_unit, len(grown.roots))  # the trees take the margins in turn
+            nodes["value"] = nodes["value"] * np.repeat(units, np.diff(grown.roots, append=len(nodes)))
+            fit = Fit(design, Forest(nodes, grown.roots, start.base.copy()), self.scale, fold.train, self.offset_shares)
             with_most_rows(fit.forest, design.complete)
             average_unseen(fit.forest, design.categories)
             if self.plan.loss.definition.keeps_total:

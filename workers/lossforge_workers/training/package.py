@@ -67,7 +67,7 @@ def package(source: Source, trained: Trained, trained_by: str) -> Bundle:
     encoding, forest, features = source.finish(trained.fit.design, trained.fit.forest)
     forest.check(len(encoding.columns))
     card = _card(trained, encoding, forest, trained_by, [*plan.warnings, *source.warnings, *trained.warnings])
-    bundle = Bundle(card, encoding, trained.link.calibration, forest)
+    bundle = Bundle(card, encoding, trained.link.calibration, forest, program=trained.link.program)
     training = _on_training_rows(source, trained, rows.figures)
     sample = training if len(rows.sample) == len(training) else _on_training_rows(source, trained, rows.sample)
     added = [values[rows.sample] for values in (plan.data.exposure, plan.data.offset) if values is not None]
@@ -146,6 +146,8 @@ def _card(trained: Trained, encoding: Encoding, forest: Forest, trained_by: str,
     return ModelCard(
         task=plan.task.name,
         outputs=plan.outputs,
+        named_outputs=isinstance(plan.loss.definition.predict, dict),
+        margins=list(plan.loss.definition.margins) if trained.link.program else [],
         target=plan.roles.target,
         features=[source.field for source in encoding.inputs],
         scale=trained.fit.scale,
@@ -176,7 +178,8 @@ def _resolved(plan: Plan) -> dict[str, Any]:
     spec = plan.spec
     objective: dict[str, Any] = {"params": dict(plan.loss.params)}
     if spec.objective.formula:
-        objective["link"] = plan.loss.definition.link
+        link, predict = plan.loss.definition.link, plan.loss.definition.predict
+        objective |= {"link": None if predict else link, "predict": predict}
     if plan.task.takes_threshold:
         objective["positive"] = plan.classes[1]
     resolved = spec.model_copy(update={"objective": spec.objective.model_copy(update=objective)})

@@ -19,6 +19,7 @@ from lossforge_workers.training.refit import fit_all_rows, served_fit
 from lossforge_workers.training.rival import train_rival
 from lossforge_workers.training.screen import screen
 from lossforge_workers.training.spellings import settle_spellings
+from lossforge_workers.training.stand_in import as_true_loss, standing_in
 from lossforge_workers.training.tune import tune
 from lossforge_workers.training.validate import Validated, validate
 from lossforge_workers.training.workspace import Workspace
@@ -37,7 +38,13 @@ def train(given: Plan, backend: Backend, progress: Progress, trained_by: str) ->
 
 def _fit(plan: Plan, backend: Backend, progress: Progress) -> tuple[Source, Trained]:
     work = Workspace(plan, backend.load(plan, report_rows(plan).sample), backend, progress)
-    return work.source, _with_validation(work) if plan.spec.validation else _without_validation(work)
+    steps = _with_validation if plan.spec.validation else _without_validation
+    trained = as_true_loss(steps(replace(work, plan=standing_in(plan))), plan) if plan.stand_in else steps(work)
+    if plan.spec.compare and trained.held_out:
+        trained = replace(
+            trained, compared=train_rival(replace(work, plan=replace(plan, loss=trained.plan.loss)), trained.held_out)
+        )
+    return work.source, trained
 
 
 def _with_validation(untuned: Workspace) -> Trained:
@@ -57,7 +64,6 @@ def _with_validation(untuned: Workspace) -> Trained:
         held_out=calibrated.held_out,
         positions=validated.positions,
         checks=checks,
-        compared=train_rival(work, calibrated.held_out) if work.plan.spec.compare else None,
         tuning=tuning,
     )
 

@@ -41,7 +41,9 @@ def _plain_plan(plan: Plan) -> Plan:
     objective = Objective(loss=plan.task.plain_loss)
     loss = bind(objective).fitted_to(plan.data.label, plan.classes)
     booster = plan.spec.booster.model_copy(update={"base_margin": None})
-    if plan.loss.definition.link == "log" and (plan.roles.exposure or plan.roles.offset):
+    if (plan.loss.definition.link == "log" and plan.roles.offset) or (plan.roles.exposure and not plan.classes):
         # An exposure multiplies the prediction, so squared error needs the log link too.
         loss = replace(loss, definition=replace(loss.definition, formula="(exp(z) - y)**2", link="log"))
-    return replace(plan, loss=loss, spec=plan.spec.model_copy(update={"objective": objective, "booster": booster}))
+    recipe = plan.spec.recipe.model_copy(update={"blur": None})
+    spec = plan.spec.model_copy(update={"objective": objective, "booster": booster, "recipe": recipe})
+    return replace(plan, loss=loss, spec=spec, terrain=None, stand_in=None)

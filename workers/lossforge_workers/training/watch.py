@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -11,12 +10,11 @@ from lossforge.bundle.scales import to_margins
 from lossforge.losses import BoundLoss
 from lossforge.planning import Labelled
 from lossforge.runtime.arrays import Floats, Singles
-from lossforge.schemas.models import Metrics
+from lossforge.schemas.models import Metrics, Scale
 from lossforge.tasks import Outcomes, task_of_loss
 from lossforge.tasks.metrics import measure
 from lossforge_workers.evaluation.scoring import own_loss
 from lossforge_workers.gradients.balance import BalancedLoss
-from lossforge_workers.gradients.centre import tamed
 
 # On a log scale it stands in for the loss, which the few largest rows would decide.
 BALANCED_LOSS = "balanced_loss"
@@ -28,26 +26,23 @@ class WatchedRows:
     """Rows whose trees' sums arrive fold by fold."""
 
     loss: BoundLoss
+    scale: Scale
     balanced: BalancedLoss | None
     link: Link
     names: Sequence[str]
     data: Labelled
     start: Floats  # [rows, outputs]: the sums before any tree, with exposure and offset
-    leaf_units: Sequence[float]
-
-    @cached_property
-    def _centres(self) -> Floats:
-        data = self.data
-        return self.balanced.onto_scale(data.label) if self.balanced else tamed(data.label - data.added) + data.added
+    leaf_units: Sequence[float | Floats]
+    centres: Floats | None = None  # the labels as sums of the first margin, to watch only the distance from those
 
     def metrics(self, sums: Sequence[Singles]) -> Metrics:
         """In the user's units. This runs every round, so it works out only what the metrics need."""
         data, loss, names = self.data, self.loss, [name for name in self.names if name != BALANCED_LOSS]
         scaled = [part.astype(np.float64) * unit for part, unit in zip(sums, self.leaf_units, strict=True)]
         margins = self.start + (scaled[0] if len(scaled) == 1 else np.concatenate(scaled))
-        if self.names == [CENTRE_LOSS]:
-            return {CENTRE_LOSS: float(np.average((margins[:, 0] - self._centres) ** 2, weights=data.weight))}
-        margins = to_margins(self.balanced.scale, margins) if self.balanced else margins
+        if self.centres is not None:
+            return {CENTRE_LOSS: float(np.average((margins[:, 0] - self.centres) ** 2, weights=data.weight))}
+        margins = to_margins(self.scale, margins)
         predictions = margins if names == ["loss"] else self.link.apply(margins)
         losses = own_loss(loss, self.link, data, margins) if "loss" in names else None
         rows = Outcomes(task_of_loss(loss), data.label, margins, predictions, data.weight, loss=losses)

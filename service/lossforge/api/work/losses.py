@@ -50,6 +50,6 @@ def describe(saved: SavedLoss) -> LossInfo:
 
 
 def try_formula(objective: Objective) -> None:
-    from lossforge.losses import bind
+    from lossforge.losses import try_deriving
 
-    bind(objective)
+    try_deriving(objective)

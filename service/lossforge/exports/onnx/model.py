@@ -8,10 +8,11 @@ from onnx import helper
 
 from lossforge.bundle import Bundle
 from lossforge.bundle.links import EXP_LIMIT, LOGIT_LIMIT, Link
-from lossforge.bundle.scales import SUM_LIMIT
+from lossforge.bundle.scales import offset_shares, sum_limit
 from lossforge.errors import InvalidInput
 from lossforge.exports.onnx.columns import add_matrix, add_numbers
 from lossforge.exports.onnx.graph import DOUBLE, INT64, IR_VERSION, OPSETS, STRING, Graph
+from lossforge.exports.onnx.program import add_columns, add_program, add_sigmoid
 from lossforge.exports.onnx.trees import add_forest
 from lossforge.schemas.models import Scale
 
@@ -31,9 +32,9 @@ def to_onnx(bundle: Bundle) -> bytes:
         matrix = graph.filled(fields[0].name, np.float32(0))
     margins = _add_scale(graph, card.scale, add_forest(graph, forest, matrix, used))
     if offsets := _add_offsets(graph, bundle):
-        margins = graph("Add", margins, offsets)
+        margins = graph("Add", margins, graph("Mul", offsets, offset_shares(len(card.margins))))
     predictions = _add_link(graph, bundle.link, margins)
-    results = {"prediction": (predictions, DOUBLE, forest.outputs)}
+    results = {"prediction": (predictions, DOUBLE, len(card.outputs))}
     if card.classes:
         results["label"] = (_add_labels(graph, bundle, margins, predictions), STRING, 1)
     results["margin"] = (margins, DOUBLE, forest.outputs)
@@ -55,7 +56,9 @@ def to_onnx(bundle: Bundle) -> bytes:
         producer_name="lossforge",
         producer_version=version("lossforge"),
     )
-    described = card.model_dump_json(include={"task", "outputs", "classes", "positive", "quantiles", "threshold"})
+    described = card.model_dump_json(
+        include={"task", "outputs", "margins", "classes", "positive", "quantiles", "threshold"}
+    )
     helper.set_model_props(model, {"lossforge": described})
     data: bytes = model.SerializeToString()
     return data
@@ -64,10 +67,14 @@ def to_onnx(bundle: Bundle) -> bytes:
 def _add_scale(graph: Graph, scale: Scale, sums: str) -> str:
     if scale.kind == "linear":
         return sums
-    raised = graph("Exp", graph("Clip", sums, -SUM_LIMIT, SUM_LIMIT))
+    if scale.kind == "by_margin":
+        columns = zip(scale.margins, add_columns(graph, sums, len(scale.margins)), strict=True)
+        return graph("Concat", *(_add_scale(graph, *pair) for pair in columns), axis=1)
+    sums = graph("Clip", sums, -sum_limit(scale), sum_limit(scale))
+    raised = add_sigmoid(graph, sums) if scale.kind == "sigmoid" else graph("Exp", sums)
     if scale.kind == "sinh":  # ONNX Runtime has no Sinh for doubles
         raised = graph("Div", graph("Sub", raised, graph("Reciprocal", raised)), 2.0)
-    return graph("Mul", raised, scale.unit)
+    return graph("Add", graph("Mul", raised, scale.unit), scale.origin)
 
 
 def _add_offsets(graph: Graph, bundle: Bundle) -> str | None:
@@ -85,6 +92,9 @@ def _add_link(graph: Graph, link: Link, margins: str) -> str:
     match link.kind:
         case "identity":
             return margins
+        case "formula":
+            assert link.program
+            return add_program(graph, link.program, margins)
         case "sorted":
             return graph("TopK", margins, [len(link.kinds)], outputs=2, axis=1, largest=0)
         case "softmax":
@@ -102,7 +112,7 @@ def _add_link(graph: Graph, link: Link, margins: str) -> str:
             logit = graph(
                 "Clip", graph("Add", graph("Gather", calibration.logits, knot), rise), -LOGIT_LIMIT, LOGIT_LIMIT
             )
-            return graph("Reciprocal", graph("Add", graph("Exp", graph("Neg", logit)), 1.0))
+            return add_sigmoid(graph, logit)
     return graph("Where", np.array(link.kinds) == "exp", graph("Exp", graph("Min", margins, EXP_LIMIT)), margins)
 
 

@@ -12,7 +12,7 @@ from lossforge.runtime.memory import release_unused
 from lossforge.tasks import cutoffs
 from lossforge_workers.backends.cpu.binning import Binning
 from lossforge_workers.backends.cpu.row_order import branch_order
-from lossforge_workers.gradients.problem import Problem
+from lossforge_workers.gradients import AnyProblem
 from lossforge_workers.matrix.rows import CUT_SAMPLE_ROWS, Rows
 
 
@@ -22,7 +22,7 @@ class Matrices:
 
     data: list[xgboost.DMatrix]
 
-    def arrange(self, problem: Problem) -> Problem:
+    def arrange(self, problem: AnyProblem) -> AnyProblem:
         return problem
 
     def places(self, rows: slice) -> Indices | slice:
@@ -40,7 +40,7 @@ class Packed(Matrices):
     binning: Binning
     order: Indices
 
-    def arrange(self, problem: Problem) -> Problem:
+    def arrange(self, problem: AnyProblem) -> AnyProblem:
         return problem.take(self.order)
 
     def places(self, rows: slice) -> Indices:

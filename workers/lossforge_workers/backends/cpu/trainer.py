@@ -16,7 +16,6 @@ from lossforge_workers.backends.cpu.chain import SEGMENT_ROUNDS, Chain
 from lossforge_workers.backends.cpu.fold_pool import FoldPool
 from lossforge_workers.backends.cpu.matrices import build_matrices
 from lossforge_workers.backends.protocol import Boosted, History, Run
-from lossforge_workers.gradients.problem import Gradients
 from lossforge_workers.matrix.rows import Rows
 from lossforge_workers.progress import Progress
 
@@ -41,9 +40,9 @@ class CpuTrainer:
 
     def boost(self, run: Run, progress: Progress) -> Boosted:
         problems, settings, watch, stage = run.problems, run.settings, run.watch, run.stage
-        outputs = len(problems[0].start)
+        outputs = problems[0].shape[0]
         gradients = [
-            Gradients(matrices.arrange(problem), _mean_over_workers)
+            matrices.arrange(problem).gradients(_mean_over_workers)
             for matrices, problem in zip(self._folds, problems, strict=True)
         ]
         followed = self._folds[0].places(watch.followed)

@@ -23,13 +23,13 @@ def predict(query: PredictQuery, request: ScoringRequest) -> Reply:
 def explain(query: TableQuery, request: ScoringRequest) -> Reply:
     request.needs(Place.THREAD)
     model, cells = request.model, read_table(query, request)
-    request.admit_explaining(cells.shape[1], (len(cells) + 1) * model.outputs)
+    request.admit_explaining(cells.shape[1], (len(cells) + 1) * model.margins)
     contributions, base = model.explainer.contributions(cells), model.explainer.base.tolist()
     fields = model.predictor.fields
     content = {
         "model": model.name,
         "version": model.version,
-        "base": [base if model.outputs > 1 else base[0]] * cells.shape[1],
+        "base": [base if model.margins > 1 else base[0]] * cells.shape[1],
         "contributions": {field.name: by_row(contributions[:, index]) for index, field in enumerate(fields)},
         "warnings": request.notes.warnings(),
     }
@@ -46,13 +46,15 @@ def read_table(query: TableQuery, request: ScoringRequest) -> Floats:
 def answer(query: PredictQuery, request: ScoringRequest, cells: Floats) -> Reply:
     model = request.model
     if query.reasons:
-        request.admit_explaining(cells.shape[1], model.outputs + 3 * query.reasons)
+        request.admit_explaining(cells.shape[1], model.width + 3 * query.reasons)
     margins, predictions, labels = request.score(cells)
     content: dict[str, Any] = {
         "model": model.name,
         "version": model.version,
         "predictions": by_row(margins if query.output == "margin" else predictions),
     }
+    if model.output_names and query.output == "prediction":
+        content |= {"predictions": predictions.tolist(), "outputs": model.output_names}
     if labels is not None:
         content["labels"] = labels
     if query.reasons:

@@ -53,6 +53,7 @@ class Predictions(BaseModel):
     model: str = Field(examples=["default-risk"])
     version: int = Field(examples=[3])
     predictions: list[float] | list[list[float]] = Field(examples=[[0.07, 0.81]])
+    outputs: list[str] | None = Field(None, description="The names in each row's list, where the loss gives them.")
     labels: list[str] | None = Field(None, description="For classes.", examples=[["no", "yes"]])
     reasons: list[list[Reason]] | None = Field(None, description="When asked for.")
     warnings: list[str]

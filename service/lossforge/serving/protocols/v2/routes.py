@@ -112,6 +112,6 @@ def _describe(model: LoadedModel) -> dict[str, Any]:
         "outputs": [
             tensor("prediction", True, model.outputs),
             *([tensor("label", False)] if model.classes else []),
-            tensor("margin", True, model.outputs),
+            tensor("margin", True, model.margins),
         ],
     }

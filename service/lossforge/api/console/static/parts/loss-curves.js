@@ -7,11 +7,12 @@ import { failure } from "./widgets.js";
 
 const POINTS = 121;
 const ACTUAL = 10;
+const SMALL = 3;
 const WIDTH = 2;
 const spaced = (low, high) => Array.from({ length: POINTS }, (_, at) => low + ((high - low) * at) / (POINTS - 1));
 
 // What to evaluate: each of `rows` is a [name, label] to try at every margin.
-function scene({ task, link }) {
+function scene({ task, link, margins: names = ["z"], labels = "" }) {
   const xs = spaced(-6, 6);
   if (task === "binary") {
     const rows = [
@@ -24,9 +25,18 @@ function scene({ task, link }) {
     const about = "Three classes of equal weight. The true class's margin varies, and the others are 0.";
     return { across: "Margin", xs, margins: xs.map((x) => [x, 0, 0]), rows: [["True class", 0]], about };
   }
-  const actual = link === "logit" ? 0.5 : ACTUAL;
+  if (link === "formula") {
+    // The margin may be the value itself or its logarithm, so the value is small enough to show both.
+    const actual = labels.startsWith("shares") ? 0.5 : SMALL;
+    const [first, ...others] = names;
+    const near = spaced(-SMALL, 2 * SMALL);
+    const about = `For a row whose actual value is ${actual}${others.map((name) => `, with ${name} = 0`).join("")}.`;
+    const margins = others.length ? near.map((x) => [x, ...others.map(() => 0)]) : near;
+    return { across: `Margin ${first}`, xs: near, margins, rows: [["Value", actual]], about };
+  }
+  const actual = ACTUAL;
   const predictions = link === "identity" ? spaced(0, 2 * actual) : spaced(0.1 * actual, 1.9 * actual);
-  const toMargin = { identity: (x) => x, log: Math.log, logit: (x) => Math.log(x / (1 - x)) }[link];
+  const toMargin = { identity: (x) => x, log: Math.log }[link];
   const about = `For a row whose actual value is ${actual}. Left of that, the prediction is too low.`;
   return {
     across: "Prediction",

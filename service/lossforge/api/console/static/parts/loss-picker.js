@@ -2,7 +2,7 @@
 
 import { fill, h } from "./dom.js";
 import { lossCurves } from "./loss-curves.js";
-import { field, select } from "./widgets.js";
+import { field } from "./widgets.js";
 
 const TASKS = { binary: "Two classes", regression: "A number", multiclass: "More classes" };
 const PLAIN = { binary: "logistic", regression: "squared", multiclass: "softmax" };
@@ -69,11 +69,11 @@ function named(loss) {
 function ownFormula(task) {
   const formula = h("textarea", { rows: 3, class: "formula", spellcheck: "false" }, EXAMPLES[task]);
   const params = h("input", { value: "k = 4", spellcheck: "false" });
-  const link = select(task === "binary" ? ["logit"] : ["identity", "log"]);
+  const predict = h("input", { spellcheck: "false", placeholder: "Worked out from the formula" });
   const nodes = [
     field("Formula", formula, "In y (the label), z (the margin), and your parameters."),
     field("Parameters", params, "As name = number, with commas between them."),
-    task !== "binary" && field("Link", link, "With log, the prediction is exp(z)."),
+    task !== "binary" && field("Prediction", predict, "What to serve, in z: for example exp(z)."),
   ];
   const read = () => {
     const pairs = params.value
@@ -81,9 +81,10 @@ function ownFormula(task) {
       .filter((pair) => pair.trim())
       .map((pair) => pair.split("="));
     const values = Object.fromEntries(pairs.map(([name, value]) => [name.trim(), parse(value?.trim() || "?")]));
+    const served = predict.value.trim() ? { predict: predict.value } : {};
     return [
-      { task, link: link.value, params: [] },
-      { formula: formula.value, task, link: link.value, params: values },
+      { task, link: "formula", params: [] },
+      { formula: formula.value, task, params: values, ...served },
     ];
   };
   return [nodes, read];

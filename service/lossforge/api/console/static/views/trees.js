@@ -44,7 +44,8 @@ function branch(node, answer, depth, version) {
 export default async function trees(version, signal) {
   const { trees: all } = await get(path`v1/models/${version.ref}/trees`, signal);
   if (!all.length) return card(null, empty("No trees", "This version predicts its starting value for every row."));
-  const outputs = version.outputs.length > 1 && version.outputs.map(({ name }) => name);
+  const names = version.margins.length ? version.margins : version.outputs.map(({ name }) => name);
+  const outputs = names.length > 1 && names;
   const [drawing, about] = [h("ul", { class: "tree" }), h("p", { class: "quiet" })];
   const chosen = h("input", { type: "number", min: 1, max: all.length, value: 1, oninput: draw });
 

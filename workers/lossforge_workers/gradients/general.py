@@ -1,0 +1,147 @@
+"""Gradients for any loss that no kernel trains: several margins, a bounded one, steps and caps. In float64.
+
+Each margin has a *reach*: how far its usual row is from where it should be. No row may ask for a step of more than a
+few reaches, which makes flat and negative curvature safe. A rough loss is averaged over a share of the reach first.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from lossforge.bundle.scales import stretch
+from lossforge.planning.surface import Surface, with_one
+from lossforge.runtime.arrays import Floats, Indices, Singles, evenly
+from lossforge_workers.gradients.centre import tamed
+from lossforge_workers.gradients.problem import LEAST_FLOOR, RESIDUAL_SAMPLE, not_finite, usual_size
+
+LONGEST_STEP = 3  # reaches
+TRIED_REACHES = 2.0 ** np.arange(-30, 30)
+
+
+@dataclass(frozen=True)
+class GeneralProblem:
+    """A margin's sum is base + reach * (the trees' sum), with the reach as it is at the start."""
+
+    surface: Surface
+    weight: Floats
+    base: Floats
+    targets: list[Floats | None]  # the surface's, without their wildest values
+    blurs: tuple[float, ...]  # in reaches; 0 follows the true gradient
+    rough: tuple[bool, ...]
+    reaches: Floats
+
+    @classmethod
+    def at(cls, surface: Surface, base: Floats, rough: tuple[bool, ...], blur: float) -> Self:
+        weight = np.ones(len(surface.data)) if surface.data.weight is None else surface.data.weight
+        targets = [None if target is None else tamed(target) for target in surface.targets]
+        reaches = [
+            _reach_of_gradient(surface.sample(), base, k)
+            if target is None
+            else usual_size(target[evenly(len(target), RESIDUAL_SAMPLE)] - base[k], surface.units[k])
+            for k, target in enumerate(targets)
+        ]
+        blurs = tuple(blur * each for each in rough)
+        return cls(surface, weight / weight.mean(), base, targets, blurs, rough, np.array(reaches))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.base), len(self.weight)
+
+    def take(self, rows: Indices | slice) -> Self:
+        surface = replace(self.surface, data=self.surface.data.take(np.arange(len(self.weight))[rows]))
+        targets = [None if target is None else target[rows] for target in self.targets]
+        return replace(self, surface=surface, weight=self.weight[rows], targets=targets)
+
+    def centred(self) -> Self:
+        return self
+
+    def gradients(self, mean_over_shares: Callable[[float], float] = float) -> "GeneralGradients":
+        return GeneralGradients(self, mean_over_shares)
+
+
+@dataclass(frozen=True)
+class GeneralGradients:
+    problem: GeneralProblem
+    mean_over_shares: Callable[[float], float]
+
+    def slopes(self, sums: Singles) -> tuple[Singles, Singles]:
+        """For the trees' sums [rows, margins]: weighted, and with a mean curvature of 1."""
+        return self._slopes(sums, to_centre=False)
+
+    def towards_centre(self, sums: Singles) -> tuple[Singles, Singles]:
+        """As `slopes`, but of squared error for each margin that is compared with the label."""
+        return self._slopes(sums, to_centre=True)
+
+    @np.errstate(all="ignore")
+    def _slopes(self, trees: Singles, to_centre: bool) -> tuple[Singles, Singles]:
+        problem = self.problem
+        sums = problem.base + problem.reaches * trees
+        gradients, curvatures = np.empty((2, *problem.shape), np.float32)
+        for margin, (target, unit) in enumerate(zip(problem.targets, problem.reaches, strict=True)):
+            if to_centre and target is not None:
+                gradient, curvature = sums[:, margin] - target, np.ones(len(sums))
+            else:
+                gradient, curvature = self._safe_slopes(sums, margin)
+            mean = self.mean_over_shares(float(curvature @ problem.weight) / len(sums))
+            if not np.isfinite(mean):
+                raise not_finite()
+            weight = problem.weight / (mean or 1.0)
+            gradients[margin], curvatures[margin] = gradient * weight / unit, curvature * weight
+        return gradients.T, curvatures.T
+
+    def _safe_slopes(self, sums: Floats, margin: int) -> tuple[Floats, Floats]:
+        problem, reach = self.problem, self._reach(sums, margin)
+        if width := problem.blurs[margin] * reach:
+            # The slope of the loss's mean over a window needs only its values at the two ends.
+            below, above = (
+                problem.surface.values(with_one(sums, margin, sums[:, margin] + side)) for side in (-width, width)
+            )
+            gradient, hessian = (above - below) / (2 * width), np.zeros(())
+        else:
+            gradient, hessian = _true_slopes(problem.surface, sums, margin)
+        if problem.rough[margin]:  # beside a cusp or a cliff, one row's slopes could be anything
+            gradient, hessian = np.where(np.isfinite(gradient), gradient, 0), np.zeros(())
+        elif (target := problem.targets[margin]) is not None:
+            gradient = np.where(np.isnan(gradient) & (sums[:, margin] == target), 0, gradient)
+        return gradient, np.maximum(
+            np.where(np.isfinite(hessian), hessian, 0), np.abs(gradient) / (LONGEST_STEP * reach)
+        )
+
+    def _reach(self, sums: Floats, margin: int) -> float:
+        target, first = self.problem.targets[margin], float(self.problem.reaches[margin])
+        if target is None:
+            return first
+        some = evenly(len(target), RESIDUAL_SAMPLE)
+        return max(self.mean_over_shares(usual_size(sums[some, margin] - target[some], first)), LEAST_FLOOR * first)
+
+
+def _true_slopes(surface: Surface, sums: Floats, margin: int) -> tuple[Floats, Floats]:
+    """In the sum. The Hessian is what it would be if the scale were straight there."""
+    loss, data, margins = surface.loss, surface.data, surface.margins(sums)
+    arguments = loss.with_margins(data.label, margins, data.columns)
+    gradient, hessian = loss.formulas[margin].slopes(data.label, margins[:, margin], arguments)
+    if surface.scale.of(margin).kind == "linear":
+        return gradient, hessian
+    steepness = stretch(surface.scale.of(margin), margins[:, margin])
+    return gradient * steepness, hessian * steepness**2
+
+
+@np.errstate(all="ignore")
+def _reach_of_gradient(surface: Surface, base: Floats, margin: int) -> float:
+    """The distance over which the gradient changes by as much as its own size."""
+
+    def gradient(shift: float) -> Floats:
+        return _true_slopes(surface, with_one(base, margin, base[margin] + shift), margin)[0]
+
+    size = np.abs(gradient(0)).mean()
+    at = np.searchsorted(TRIED_REACHES, 1.0)
+
+    def is_far(reach: float) -> bool:
+        return not np.abs(gradient(reach) - gradient(-reach)).mean() < size
+
+    step = -1 if is_far(1.0) else 1
+    while 0 < at < len(TRIED_REACHES) - 1 and is_far(TRIED_REACHES[at + step]) == (step < 0):
+        at += step
+    return float(TRIED_REACHES[at]) if 0 < at < len(TRIED_REACHES) - 1 else 1.0
