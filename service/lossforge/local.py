@@ -9,12 +9,14 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from pydantic import ValidationError
 
 from lossforge.bundle import Bundle
 from lossforge.errors import InvalidInput
 from lossforge.runtime.arrays import Floats, Singles
 from lossforge.runtime.cpu import usable_cpus
 from lossforge.runtime.frames import arrow_column, is_frame_of
+from lossforge.schemas.questions import Question
 from lossforge.scoring import Predictor
 from lossforge.scoring.explain import MAX_REASONS, Direction, Explainer
 from lossforge.scoring.files import Answer, TableScoring
@@ -45,6 +47,8 @@ class LocalModel:
         reasons: int = 0,
         direction: Direction = "any",
         output: Answer = "prediction",
+        quantiles: Sequence[float] | None = None,
+        above: float | None = None,
         **options: Any,
     ) -> Any:
         """The columns that `batch` answers: a pandas frame with the same index for a pandas frame, else polars."""
@@ -52,7 +56,7 @@ class LocalModel:
             raise InvalidInput("`output` is `prediction` or `margin`, and `direction` is `any`, `up` or `down`.")
         if not 0 <= reasons <= MAX_REASONS:
             raise InvalidInput(f"`reasons` must be from 0 to {MAX_REASONS}.", "reasons")
-        scoring = TableScoring(self._predictor, reasons, direction, output)
+        scoring = TableScoring(self._predictor, reasons, direction, output, _question(quantiles, above))
         chunks = self._chunks(table, [keep] if isinstance(keep, str) else keep, scoring.notes, options)
         frame = pl.concat(scoring.frames(chunks, usable_cpus()))
         _warn(scoring.warnings(), 3)
@@ -95,6 +99,13 @@ class LocalModel:
         if not isinstance(table, pl.DataFrame):
             raise TypeError(f"expected a pandas or polars frame or a path, not {type(table).__name__}")
         return [scan_frame(table, fields, keep, Limits(), notes, reading, keep_if_present=ids)]
+
+
+def _question(quantiles: Sequence[float] | None, above: float | None) -> Question:
+    try:
+        return Question.model_validate({"quantiles": quantiles, "above": above})
+    except ValidationError as error:
+        raise InvalidInput(f"`quantiles` or `above` cannot be used: {error.errors()[0]['msg']}.") from None
 
 
 def _from_pandas(frame: Any, wanted: set[str]) -> pl.DataFrame:

@@ -98,10 +98,11 @@ class Bundle:
 
     def _check_margins(self) -> None:
         card, margins, program = self.card, self.forest.outputs, self.program
-        if len(set(card.margins) or card.outputs) != margins or bool(card.margins) != bool(program):
+        needed = program.inputs if program else 2 if self.calibration.distribution else 0
+        if len(set(card.margins) or card.outputs) != margins or len(card.margins) != needed:
             raise ValueError("the margins, outputs and trees disagree")
-        if program and (program.inputs != margins or len(program.steps) > MOST_PROGRAM_STEPS):
-            raise ValueError("the program is too long, or does not fit the margins")
+        if program and len(program.steps) > MOST_PROGRAM_STEPS:
+            raise ValueError("the program is too long")
         each = card.scale.margins
         if card.scale.kind == "by_margin" and (len(each) != margins or any(one.kind == "by_margin" for one in each)):
             raise ValueError("the scales do not fit the margins")

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from lossforge.bundle.distribution import Answers, Distribution
 from lossforge.expressions import Program
 from lossforge.runtime.arrays import Floats, Indices
 from lossforge.runtime.jit import compiled
@@ -18,7 +19,7 @@ EXP_LIMIT = 700.0
 
 
 class Calibration(BaseModel):
-    """The numbers that shape `sigmoid` and `softmax`. The defaults change nothing."""
+    """The numbers that shape a link. The defaults change nothing."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
 
@@ -27,6 +28,8 @@ class Calibration(BaseModel):
     logits: tuple[float, ...] = Field((0.0, 1.0), min_length=2)
     scale: float = Field(1.0, gt=0, le=1e6)
     bias: tuple[float, ...] = ()
+    floor: float | None = None  # under `identity` and `sorted`
+    distribution: Distribution | None = None
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,8 @@ class Link:
     - `sorted`: each row's margins in rising order, so that quantiles never cross.
     - `sigmoid`: of the broken line through (start + i * step, logits[i]), continued straight at both ends.
     - `softmax`: of scale * margin + bias.
-    - `formula`: the results of `program`, whose inputs are the margins. Only here may the two differ in number.
+    - `formula`: the results of `program`, whose inputs are the margins.
+    - `distribution`: its median.
     """
 
     kinds: tuple[LinkKind, ...]
@@ -53,6 +57,11 @@ class Link:
     def _logits(self) -> Floats:
         return np.array(self.calibration.logits)
 
+    @cached_property
+    def answers(self) -> Answers:
+        assert self.calibration.distribution
+        return Answers(self.calibration.distribution)
+
     def check(self) -> None:
         outputs = len(self.kinds)
         if self.kind is None and not set(self.kinds) <= {"identity", "exp"}:
@@ -61,18 +70,21 @@ class Link:
             raise ValueError("the calibration does not fit the outputs")
         if (len(self.program.results) if self.program else 0) != self.kinds.count("formula"):
             raise ValueError("the program does not fit the outputs")
+        if bool(self.calibration.distribution) != self.kinds.count("distribution"):
+            raise ValueError("the distribution does not fit the outputs")
 
     def apply(self, margins: Floats) -> Floats:
         """From [rows, margins] to [rows, outputs]."""
         calibration = self.calibration
         match self.kind:
-            case "identity":
-                return margins
+            case "identity" | "sorted":
+                values = margins if self.kind == "identity" else np.sort(margins, axis=1)
+                return values if calibration.floor is None else np.maximum(values, calibration.floor)
+            case "distribution":
+                return self.answers.medians(margins)
             case "formula":
                 assert self.program
                 return np.stack(self.program.run(list(margins.T)), axis=1)
-            case "sorted":
-                return np.sort(margins, axis=1)
             case "sigmoid":
                 return _sigmoid_of_line(margins.ravel(), calibration.start, calibration.step, self._logits)
             case "softmax":

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -25,6 +25,8 @@ def predict(
     reasons: Annotated[int, Option(metavar="N", help="Add each row's N strongest reasons.")] = 0,
     direction: Annotated[Literal["any", "up", "down"], Option(help="Which way the reasons push.")] = "any",
     margin: Annotated[bool, Option("--margin", help="Give the values before the link.")] = False,
+    quantiles: Annotated[str | None, Option(metavar="LEVELS", help="Of a distribution, as in 0.1,0.9.")] = None,
+    above: Annotated[float | None, Option(metavar="X", help="Of a distribution: the chance of passing X.")] = None,
     read: Reading = None,
     as_json: AsJson = False,
 ) -> None:
@@ -32,6 +34,7 @@ def predict(
     out = None if str(out) == "-" else out
     if as_json and out is None:
         raise typer.BadParameter("it describes the file that -o names", param_hint="--json")
+    options: dict[str, Any] = read_options(read) | {"quantiles": quantiles, "above": above}
     scored = connect().predict_file(
         ref,
         "/dev/stdin" if str(file) == "-" else file,
@@ -40,7 +43,7 @@ def predict(
         reasons=reasons,
         direction=direction,
         output="margin" if margin else "prediction",
-        **read_options(read),
+        **options,
     )
     if as_json:
         show_json(scored)

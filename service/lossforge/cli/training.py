@@ -49,6 +49,7 @@ def train(
     weight: Annotated[str | None, Option(metavar="COL", help="Each row's weight.")] = None,
     exposure: Annotated[str | None, Option(metavar="COL", help="Each row's time at risk.")] = None,
     offset: Annotated[str | None, Option(metavar="COL", help="Adds to the margin.")] = None,
+    event: Annotated[str | None, Option(metavar="COL", help="For survival: 1 if the time ended, else 0.")] = None,
     validation: Annotated[list[str] | None, Option(metavar="K=V", help="As in folds=5, or time=date.")] = None,
     booster: Annotated[list[str] | None, Option(metavar="K=V", help="As in rounds=200, or max_depth=4.")] = None,
     recipe: Annotated[list[str] | None, Option(metavar="K=V", help="As in scale=linear.")] = None,
@@ -79,7 +80,7 @@ def train(
             "model": model,
             "objective": {"loss": loss, "formula": formula, "task": task, "positive": positive}
             | {"params": values(param, "--param"), "margins": names(margins), "predict": predictions(predict)},
-            "columns": columns | {"weight": weight, "exposure": exposure, "offset": offset},
+            "columns": columns | {"weight": weight, "exposure": exposure, "offset": offset, "event": event},
             "validation": values(validation, "--validation") | named,
             "booster": values(booster, "--booster"),
             "recipe": values(recipe, "--recipe"),

@@ -24,6 +24,8 @@ class Answering(TypedDict, total=False):
     reasons: int
     direction: Literal["any", "up", "down"]
     output: Literal["prediction", "margin"]
+    quantiles: Sequence[float] | None
+    above: float | None
 
 
 class Scoring(Answering, Reading, total=False):

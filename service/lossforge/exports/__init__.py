@@ -22,6 +22,11 @@ def export(bundle: Bundle, format: ExportFormat) -> Export:
     """Raises InvalidInput, with the reason, where the format cannot give the model's predictions."""
     if format == "bundle":
         return Export(bundle.to_bytes(), "application/zip", ".lossforge")
+    if bundle.calibration.distribution:
+        message = (
+            "Only a bundle holds a whole distribution. For fixed levels in this format, train the loss `quantile`."
+        )
+        raise InvalidInput(message, "format")
     if format == "xgboost":
         return Export(to_xgboost(bundle), "application/json", ".json")
     if not find_spec("onnx"):

@@ -98,8 +98,15 @@ def _checked(param: ParamInfo, value: ParamValue) -> ParamValue:
         return float(number)
 
     match param.kind, value:
-        case ("flag", bool()) | ("width", "auto") | ("number_or_column", str()) | ("class_weights", "balanced"):
+        case (
+            ("flag", bool())
+            | ("width" | "fitted", "auto")
+            | ("number_or_column", str())
+            | ("class_weights", "balanced")
+        ):
             return value
+        case "fitted", bool():
+            return float(value)
         case "flag", _:
             raise wrong("true or false")
         case "levels", list() as levels:

@@ -13,6 +13,7 @@ from lossforge.expressions import Program, Step
 from lossforge.losses.codegen import to_program
 from lossforge.losses.definition import Loss
 from lossforge.losses.derivatives import Arguments, Formula, derive
+from lossforge.losses.intervals import as_intervals
 from lossforge.losses.multiclass import spread_over_classes, true_class_odds
 from lossforge.losses.parser import parse
 from lossforge.runtime.arrays import Floats
@@ -68,10 +69,13 @@ class BoundLoss:
         return replace(self, params={**self.params, **changes})
 
     def fitted_to(self, label: Floats, classes: list[str] | None, weight: Floats | None = None) -> Self:
-        """Turn `auto` widths and class weights into numbers."""
+        """Turn class weights, and every `auto`, into numbers."""
         changes: dict[str, ParamValue] = {
             name: self.definition.auto_width(label) for name in self.named("width") if self.params[name] == "auto"
         }
+        if unknown := [name for name in self.named("fitted") if self.params[name] == "auto"]:
+            found = self.definition.describe(label)
+            changes |= {name: found[name] for name in unknown}
         for name in self.named("class_weights"):
             changes[name] = _class_weights(self.params[name], label, classes or [], weight)
         return self.with_params(changes)
@@ -85,7 +89,7 @@ class BoundLoss:
                 arguments[name] = np.array(value)[label.astype(np.intp)] if by_class else value[output]
             elif isinstance(value, int | float):
                 arguments[name] = float(value)
-        return arguments
+        return {**arguments, **as_intervals(label, arguments)} if self.definition.link == "distribution" else arguments
 
     def with_margins(self, label: Floats, margins: Floats, columns: Columns) -> Arguments:
         """The arguments of any of `formulas`, for margins [rows, margins]."""

@@ -5,7 +5,8 @@ y is the label, z the margin, and pt the probability that the margins give the t
 
 import numpy as np
 
-from lossforge.losses.definition import Domain, Loss, cost, flag, number, spread, width
+from lossforge.losses.definition import Domain, Loss, cost, fitted, flag, number, spread, width
+from lossforge.losses.intervals import LIKELIHOOD, describe_amounts, describe_times
 from lossforge.schemas.losses import ParamInfo
 
 TWO_CLASSES = Domain("two classes")
@@ -28,6 +29,13 @@ CLASS_WEIGHTS = ParamInfo(
 HUBER = "where(abs(z - y) <= delta, (z - y)**2 / 2, delta * (abs(z - y) - delta / 2))"
 # One over the dispersion. It is capped, or the two lgammas would cancel to rounding error on Poisson counts.
 SIZE = "(1 / (exp(d) + 1e-6))"
+LABELS_DESCRIBED = (
+    fitted("floor", "The least possible value."),
+    fitted("ceiling", "The greatest possible value."),
+    fitted("whole", "1 if every value is a whole number, or else 0."),
+    fitted("logs", "1 to learn the logarithm of the value plus `shift`, or 0 to learn it as it is."),
+    fitted("shift", "Keeps that logarithm finite at 0."),
+)
 ALIKE = "Too high and too low alike"
 
 _LOSSES = (
@@ -297,6 +305,29 @@ _LOSSES = (
             "mean_between": "sigmoid(m)",
             "precision": "exp(k)",
         },
+    ),
+    Loss(
+        "distribution",
+        LIKELIHOOD,
+        "regression",
+        "distribution",
+        use="Any quantile, or the chance of passing any value, chosen at scoring time. One model answers them all.",
+        punishes="Values that are unlikely under the distribution that it gave.",
+        params=LABELS_DESCRIBED,
+        margins=("m", "s"),
+        describe=describe_amounts,
+    ),
+    Loss(
+        "survival",
+        LIKELIHOOD,
+        "regression",
+        "distribution",
+        use="Time to default, lapse or arrival, where some rows are still running. Name `columns.event`.",
+        punishes="Ends, and survivals, that are unlikely under the distribution that it gave.",
+        params=(cost("event", 1, "1 where the time ended, and 0 where it was still running."), *LABELS_DESCRIBED),
+        domain=NOT_NEGATIVE,
+        margins=("m", "s"),
+        describe=describe_times,
     ),
     Loss(
         "softmax",

@@ -16,6 +16,7 @@ INVERSES: dict[LinkName, LinkKind] = {
     "logit": "sigmoid",
     "softmax": "softmax",
     "formula": "formula",
+    "distribution": "distribution",
 }
 
 
@@ -56,12 +57,18 @@ class Loss:
     mistake_costs: tuple[str, str] | None = None  # the parameters that price a false alarm and a miss
     margins: tuple[str, ...] = ("z",)  # an exposure or an offset adds to the first
     predict: Predict | None = None  # under the link `formula`
+    describe: Callable[[Floats], dict[str, float]] = lambda label: {}  # gives the `fitted` parameters from the labels
     has_steps: bool = False  # of a built-in loss; a typed one is examined on the data
 
     @property
     def inverse_link(self) -> LinkKind:
         """What turns margins into predictions."""
         return INVERSES[self.link]
+
+    @property
+    def names_its_margins(self) -> bool:
+        """Otherwise each output has a margin of its own."""
+        return self.link in ("formula", "distribution")
 
     @property
     def predictions(self) -> dict[str, str]:
@@ -92,6 +99,11 @@ def width(name: str, description: str) -> ParamInfo:
     return ParamInfo(
         name=name, kind="width", default="auto", description=description, minimum=0, maximum=1e30, exclusive=True
     )
+
+
+def fitted(name: str, description: str) -> ParamInfo:
+    description += " `auto` reads it from the labels."
+    return ParamInfo(name=name, kind="fitted", default="auto", description=description, minimum=-1e30, maximum=1e30)
 
 
 def cost(name: str, default: float, description: str) -> ParamInfo:

@@ -49,6 +49,9 @@ def matching_margins(loss: BoundLoss, margin: int, label: Floats, columns: Colum
     if loss.definition.link in ("identity", "log"):
         with np.errstate(all="ignore"):
             return label if loss.definition.link == "identity" else np.log(label)
+    if loss.definition.link == "distribution" and margin == 0:
+        ends = loss.arguments(label, columns)
+        return np.asarray((ends["low"] + ends["high"]) / 2)
     formula = loss.formulas[margin]
     for equation in equations(formula, loss.definition.margins) if loss.definition.link == "formula" else []:
         if equation.margin is not None:

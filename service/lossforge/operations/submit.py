@@ -26,6 +26,7 @@ from lossforge.schemas.keys import Key
 from lossforge.schemas.losses import Objective
 from lossforge.schemas.models import ModelCard
 from lossforge.schemas.specs import DriftSpec, EvaluateSpec, JobSpec, ScoreSpec, TrainSpec
+from lossforge.scoring.questions import check_question
 from lossforge.store import Store
 from lossforge.store.jobs import NewJob, Submission
 from lossforge.store.queue import Queue
@@ -83,6 +84,7 @@ def _applying(store: Store, spec: ScoreSpec | EvaluateSpec | DriftSpec, director
     card = load_bundle(store.blobs, version).card
     fields = [*card.features, *filter(None, [card.exposure, card.offset])]
     if isinstance(spec, ScoreSpec):
+        check_question(card, spec)
         # The job's own reader finds a missing column as it reads the first rows.
         if checks.read_rows:
             next(scan(table.source, fields, spec.keep, store.settings.limits, Notes()))

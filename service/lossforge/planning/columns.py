@@ -3,7 +3,7 @@
 import numpy as np
 
 from lossforge.errors import InvalidInput, suggest
-from lossforge.losses import BoundLoss
+from lossforge.losses import BoundLoss, bind
 from lossforge.losses.parser import place_of
 from lossforge.planning.labelled import Roles
 from lossforge.runtime.arrays import Floats
@@ -14,6 +14,19 @@ from lossforge.tasks import task_of_loss
 from lossforge.tasks.expressions import Expressions
 
 TYPES: tuple[ColumnType, ...] = ("numeric", "categorical", "date")
+
+
+def bind_with_event(spec: TrainSpec) -> BoundLoss:
+    """`columns.event` is the loss's parameter of that name."""
+    objective, event = spec.objective, spec.columns.event
+    if objective.loss != "survival":
+        if event is not None:
+            raise InvalidInput("`columns.event` goes with the loss `survival`.", "columns.event")
+        return bind(objective)
+    if event is None:
+        message = "Name `columns.event`: 1 where the time ended, and 0 where it was still running."
+        raise InvalidInput(f"{message} If every time ended, choose the loss `distribution`.", "columns.event")
+    return bind(objective.model_copy(update={"params": {**objective.params, "event": event}}))
 
 
 def find_roles(spec: TrainSpec, table: StoredTable, loss: BoundLoss) -> Roles:
@@ -43,7 +56,7 @@ def _steps_of_first_margin(loss: BoundLoss) -> tuple[Floats, Floats] | None:
     if not (isinstance(task, Expressions) and loss.predictor):
         return None
     others = [0.5] * (loss.predictor.inputs - 1)
-    before, after = (loss.predictor.run([first, *others])[task.judged] for first in (margins, margins + 1))
+    before, after = (loss.predictor.run([first, *others])[task.centre] for first in (margins, margins + 1))
     return before, after
 
 
@@ -53,6 +66,8 @@ def _multiplies(loss: BoundLoss) -> bool:
 
 
 def _loss_column(table: StoredTable, symbol: str, name: str, loss: BoundLoss) -> Field:
+    if loss.definition.name == "survival":
+        return table.field(name, param="columns.event")
     if symbol in loss.params:
         return table.field(name, "numeric", f"objective.params.{symbol}")
     try:
@@ -66,9 +81,10 @@ def _loss_column(table: StoredTable, symbol: str, name: str, loss: BoundLoss) ->
         raise InvalidInput(message, "objective.formula") from None
 
 
-def unknown_columns(roles: Roles, features: dict[str, ColumnType]) -> list[str]:
+def unknown_columns(spec: TrainSpec, roles: Roles, features: dict[str, ColumnType]) -> list[str]:
     """A warning for each column that the loss uses and the model cannot see."""
     names = dict.fromkeys(field.name for field in roles.loss_columns.values() if field.name not in features)
+    names = {} if spec.columns.event else names
     advice = " If it is known at scoring, list it in `columns.known`." * (roles.target.type == "numeric")
     return [
         f"The loss uses column {name!r}, which is not a feature, so it cannot move a prediction.{advice}"
@@ -81,6 +97,8 @@ def _known_columns(spec: TrainSpec, table: StoredTable, roles: Roles) -> set[str
     for given in spec.columns.known:
         if (name := table.field(given, param="columns.known").name) not in used:
             raise InvalidInput(f"The loss does not use {name!r}. {suggest(name, used)}", "columns.known")
+        if spec.columns.event:
+            raise InvalidInput("Whether a time has ended is not known at scoring.", "columns.known")
         if roles.target.type != "numeric":
             reason = "the margins would mix each row's cost with its probability"
             raise InvalidInput(f"`columns.known` needs a regression loss: with classes, {reason}.", "columns.known")

@@ -18,6 +18,10 @@ from lossforge.tables import StoredTable
 from lossforge.tasks import task_of_loss
 from lossforge.tasks.cutoffs import FEW_STRAYS, FEW_STRAYS_SHARE
 
+EVENT_WORDS = dict.fromkeys(("1", "1.0", "true", "yes", "y", "t"), 1.0) | dict.fromkeys(
+    ("0", "0.0", "-0.0", "false", "no", "n", "f"), 0.0
+)
+
 
 @dataclass(frozen=True)
 class Roles:
@@ -94,7 +98,9 @@ def read_labelled(
     offset = reader.numbers(roles.offset, "an offset", "columns.offset")
     wanted, least = ("a number", -np.inf) if loss.definition.name == "formula" else ("a cost of 0 or more", 0)
     columns = {
-        symbol: np.asarray(reader.numbers(field, wanted, "objective.params", least))
+        symbol: reader.events(field)
+        if loss.definition.name == "survival"
+        else np.asarray(reader.numbers(field, wanted, "objective.params", least))
         for symbol, field in roles.loss_columns.items()
     }
     return Labelled(reader.rows, label, weight, exposure, offset, columns), classes
@@ -129,6 +135,14 @@ class _Reader:
         self.require(field.name, values >= at_least, expected, param)
         return values
 
+    def events(self, field: Field) -> Floats:
+        words = column_of(self.frame, field).cast(pl.String).str.strip_chars().str.to_lowercase()
+        values = words.replace_strict(EVENT_WORDS, default=None, return_dtype=pl.Float64).to_numpy()
+        self.require(
+            field.name, ~np.isnan(values), "1 if its time ended, or 0 if it was still running", "columns.event"
+        )
+        return values
+
     def require(self, name: str, good: Array, expected: str, param: str) -> None:
         if not good.all():
             first = int(good.argmin())
@@ -158,7 +172,10 @@ def check_labelled(card: ModelCard, table: StoredTable) -> tuple[Labelled, Bound
     weight = optional_field(table, spec.columns.weight)
     if spec.columns.weight and weight is None:
         warnings.append(f"The data set has no {spec.columns.weight!r}, so every row has the same weight.")
-    found = {symbol: field for symbol, name in loss.column_names.items() if (field := optional_field(table, name))}
+    numeric = {} if card.censored else loss.column_names
+    found = {symbol: field for symbol, name in numeric.items() if (field := optional_field(table, name))}
+    if card.censored:
+        found = {"event": table.field(loss.column_names["event"], param="dataset")}
     roles = Roles(card.target, weight, card.exposure, card.offset, found)
     require_columns(table, [*roles.fields, *card.features], "dataset")
     if len(found) < len(loss.column_names):

@@ -58,6 +58,7 @@ def check_way(spec: TrainSpec, loss: BoundLoss, terrain: Terrain | None, stand_i
     }
     rough, bounded = terrain and any(terrain.rough), terrain and terrain.scale.kind != "linear"
     for applies, words, options in (
+        (loss.definition.link == "distribution", "a whole distribution", ["columns.offset", "tune.params"]),
         (loss.has_several_margins, "several margins", ["booster.base_margin", "compare"]),
         (
             stand_in,
@@ -77,6 +78,28 @@ def check_way(spec: TrainSpec, loss: BoundLoss, terrain: Terrain | None, stand_i
                 raise InvalidInput(f"`{option}` cannot be used with {words}.", option)
 
 
+def check_intervals(loss: BoundLoss, data: Labelled) -> None:
+    """What a user says of a distribution's labels must be true of them."""
+    if loss.definition.link != "distribution":
+        return
+    label, given = data.label, {name: float(np.asarray(loss.params[name])) for name in loss.named("fitted")}
+    for name, holds, words in (
+        ("floor", given["floor"] <= label.min(), f"at most the least label, {label.min():g}"),
+        ("ceiling", given["ceiling"] >= label.max(), f"at least the greatest label, {label.max():g}"),
+        (
+            "whole",
+            given["whole"] == 0 or (given["whole"] == 1 and not (label % 1).any()),
+            "0, or 1 if every label is whole",
+        ),
+        ("logs", given["logs"] in (0, 1), "0 or 1"),
+        ("shift", not given["logs"] or label.min() + given["shift"] > 0, f"above {-label.min():g}, to take logarithms"),
+    ):
+        if not holds:
+            raise InvalidInput(f"{name} must be {words}.", f"objective.params.{name}")
+    if "event" in data.columns and not data.columns["event"].any():
+        raise InvalidInput("No row's time has ended, so there is nothing to learn times from.", "columns.event")
+
+
 def is_plain_amount(spec: TrainSpec, loss: BoundLoss) -> bool:
     """Whether the recipe is free to choose how the trees reach a number."""
     return (
@@ -93,7 +116,7 @@ def check_sizes(spec: TrainSpec, loss: BoundLoss, data: Labelled) -> None:
     largest = float(np.abs(data.label).max())
     if largest > LARGEST_LABEL:
         raise InvalidInput(f"The target reaches {largest:g}, past {LARGEST_LABEL:g}. Use a larger unit.", "target")
-    identity = loss.definition.link in ("identity", "formula")
+    identity = loss.definition.link in ("identity", "formula", "distribution")
     limit = min(LARGEST_LABEL, 1e9 * (largest or 1)) if identity else LARGEST_EXPONENT
     for param, values in ("booster.base_margin", spec.booster.base_margin), ("columns.offset", data.offset):
         if values is not None and (size := np.abs(values).max()) > limit:

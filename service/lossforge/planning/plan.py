@@ -1,19 +1,20 @@
 """A training job, checked and with its rows sorted into folds."""
 
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from lossforge.bundle.links import Link
 from lossforge.errors import InvalidInput
-from lossforge.losses import BoundLoss, bind
+from lossforge.losses import BoundLoss
 from lossforge.losses.checks import check_trainable
 from lossforge.losses.kernel import has_kernel
-from lossforge.planning.columns import find_features, find_monotone, find_roles, unknown_columns
+from lossforge.planning.columns import bind_with_event, find_features, find_monotone, find_roles, unknown_columns
 from lossforge.planning.decisions import StandIn, find_stand_in
 from lossforge.planning.labelled import Labelled, Roles, optional_field, read_labelled, require_columns
-from lossforge.planning.options import check_options, check_sizes, check_way
+from lossforge.planning.options import check_intervals, check_options, check_sizes, check_way
 from lossforge.planning.spellings import merged_elsewhere, settle_classes
 from lossforge.planning.splits import Fold, make_folds, read_groups, resolve_validation
 from lossforge.planning.terrain import Terrain, survey
@@ -59,15 +60,16 @@ class Plan:
     def outputs(self) -> list[Output]:
         return self.task.outputs(self.loss, self.roles.target.name, self.classes)
 
-    @property
+    @cached_property
     def plain_link(self) -> Link:
-        """Without any calibration."""
-        return Link(tuple(output.link for output in self.outputs), program=self.loss.predictor)
+        """Without anything that held-out rows would fit."""
+        calibration = self.task.plain_calibration(self.loss, self.data.label)
+        return Link(tuple(output.link for output in self.outputs), calibration, self.loss.predictor)
 
     @property
     def margins(self) -> int:
         """How many trees each round grows."""
-        return len(self.loss.definition.margins if self.loss.definition.link == "formula" else self.outputs)
+        return len(self.loss.definition.margins if self.loss.definition.names_its_margins else self.outputs)
 
     @property
     def is_rough(self) -> bool:
@@ -98,7 +100,7 @@ class Plan:
 
 def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable | None) -> Plan:
     """Raises InvalidInput if the spec cannot work on this data."""
-    loss, warnings = bind(spec.objective), list(table.profile.warnings)
+    loss, warnings = bind_with_event(spec), list(table.profile.warnings)
     roles = find_roles(spec, table, loss)
     features = find_features(spec, table, roles)
     monotone = find_monotone(spec, table, features, loss)
@@ -120,9 +122,10 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
     check_options(spec, loss)
     loss = loss.fitted_to(data.label, classes, data.weight)
     check_sizes(spec, loss, data)
+    check_intervals(loss, data)
     terrain, stand_in = _find_way(spec, loss, data)
     check_way(spec, loss, terrain, stand_in)
-    warnings += unknown_columns(roles, features)
+    warnings += unknown_columns(spec, roles, features)
 
     held, folds = data, []
     if validation is not None:

@@ -33,7 +33,7 @@ class Terrain:
 def survey(loss: BoundLoss, data: Labelled) -> Terrain | None:
     """None if a kernel can train this loss. Raises InvalidInput if nothing can."""
     definition = loss.definition
-    typed, needs_terrain = definition.name == "formula", definition.link == "formula" or not has_kernel(loss.formula)
+    typed, needs_terrain = definition.name == "formula", definition.names_its_margins or not has_kernel(loss.formula)
     if not (typed or needs_terrain or definition.has_steps):
         return None
     linear = Surface(loss, Scale(), data).sample()
@@ -45,7 +45,8 @@ def survey(loss: BoundLoss, data: Labelled) -> Terrain | None:
     surface = Surface(loss, scale, linear.data)
     # Alone, a margin's shape does not depend on the constant, which most typed losses then never need.
     constant = surface.best_constant(to_sums(scale, point)) if surface.count > 1 else to_sums(scale, point)
-    rough = tuple(_is_rough(surface, constant, margin) for margin in range(surface.count))
+    doubtful = typed or definition.has_steps
+    rough = tuple(doubtful and _is_rough(surface, constant, margin) for margin in range(surface.count))
     if not (needs_terrain or any(rough) or scale.kind != "linear"):
         return None
     if typed:

@@ -5,7 +5,18 @@ from collections.abc import Sequence
 from lossforge.reporting.chart import Chart, Scale, Series, Values
 from lossforge.reporting.words import metric_name
 from lossforge.schemas.models import Curves
-from lossforge.schemas.report import Band, Comparison, Curve, Lorenz, Quantiles, Reliability, Report, Residuals, Tuning
+from lossforge.schemas.report import (
+    Band,
+    Comparison,
+    Curve,
+    Horizon,
+    Lorenz,
+    Quantiles,
+    Reliability,
+    Report,
+    Residuals,
+    Tuning,
+)
 
 NORMAL_95 = 1.96
 TENTHS = [str(number + 1) for number in range(10)]
@@ -85,6 +96,13 @@ def coverage(section: Quantiles) -> Chart:
     levels, covered = [each.level for each in section.levels], [each.coverage for each in section.levels]
     series = [_diagonal("Promised"), Series("Model", levels, covered, "model", "joined")]
     return Chart("Coverage", "Quantile level", "Rows at or below the prediction", series, "xy")
+
+
+def lasting(horizon: Horizon) -> Chart:
+    expected, actual = [band.expected for band in horizon.bands], [band.actual for band in horizon.bands]
+    known = [value for value in (*expected, *actual) if value is not None] or [0, 1]
+    series = [_diagonal("Perfect", min(known), max(known)), Series("Model", expected, actual, "model", "joined")]
+    return Chart(f"Lasting past {horizon.time:g}", "Predicted chance", "Kaplan-Meier's estimate", series, "xy")
 
 
 def learning(curves: Curves) -> list[Chart]:

@@ -6,7 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from lossforge.schemas.base import NAME_PATTERN, Strict, TaskName
 
-LinkName = Literal["identity", "log", "logit", "softmax", "formula"]
+LinkName = Literal["identity", "log", "logit", "softmax", "formula", "distribution"]
 ParamValue = bool | float | str | list[float] | dict[str, float]
 OutputName = Annotated[str, Field(pattern=r"^\w{1,40}$")]
 MarginName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,39}$")]
@@ -76,7 +76,7 @@ def _check_margins(loss: Objective | SavedLoss) -> None:
 
 class ParamInfo(Strict):
     name: str
-    kind: Literal["number", "flag", "width", "levels", "number_or_column", "class_weights"]
+    kind: Literal["number", "flag", "width", "fitted", "levels", "number_or_column", "class_weights"]
     default: ParamValue
     description: str
     minimum: float | None = None

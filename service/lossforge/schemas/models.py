@@ -11,7 +11,7 @@ Metrics = dict[str, float | None]
 Count = Annotated[int, pydantic.Field(ge=0, le=2**53)]
 
 
-LinkKind = Literal["identity", "exp", "sorted", "sigmoid", "softmax", "formula"]
+LinkKind = Literal["identity", "exp", "sorted", "sigmoid", "softmax", "formula", "distribution"]
 
 
 class Output(Strict):
@@ -65,6 +65,7 @@ class ModelCard(Strict):
     classes: list[str] | None = None
     positive: str | None = None
     quantiles: list[float] | None = None
+    censored: bool = pydantic.Field(False, description="Whether the target is a time that may still be running.")
     threshold: float | None = None
     absent_entries: str | None = None
     rounds: Count

@@ -117,6 +117,22 @@ class Quantiles(Section):
     levels: list[QuantileFigures]
 
 
+class SurvivalBand(Strict):
+    count: Count
+    expected: Figure = Field(description="The mean predicted chance of lasting past the horizon.")
+    actual: Figure = Field(description="Kaplan-Meier's estimate of it.")
+
+
+class Horizon(Strict):
+    time: float
+    brier: Figure
+    bands: list[SurvivalBand] = Field(description="Fifths of the rows, from the likeliest to last down.")
+
+
+class Survival(Section):
+    horizons: list[Horizon]
+
+
 class Difference(Strict):
     model: Figure
     plain: Figure
@@ -248,6 +264,7 @@ class Evaluation(Summary):
     lorenz: Lorenz | None = None
     residuals: Residuals | None = None
     quantiles: Quantiles | None = None
+    survival: Survival | None = None
     segments: list[Segments] = []
     warnings: list[str] = []
 

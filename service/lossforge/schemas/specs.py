@@ -6,6 +6,7 @@ from pydantic import Discriminator, Field, StringConstraints, Tag, model_validat
 
 from lossforge.schemas.base import NAME_PATTERN, Strict
 from lossforge.schemas.losses import Objective
+from lossforge.schemas.questions import Question
 
 MetricName = Annotated[str, StringConstraints(to_lower=True, max_length=100)]
 
@@ -19,6 +20,7 @@ class Columns(Strict):
     date: list[str] = []
     weight: str | None = None
     exposure: str | None = Field(None, description="Its logarithm adds to the margin. Required at scoring.")
+    event: str | None = Field(None, description="For `survival`: 1 where the time ended, 0 where it was still running.")
     offset: str | None = Field(None, description="Adds to the margin. Required at scoring.")
 
 
@@ -134,7 +136,7 @@ class TrainSpec(_Spec):
     seed: int = Field(0, ge=0, lt=2**31)
 
 
-class ScoreSpec(_Spec):
+class ScoreSpec(_Spec, Question):
     kind: Literal["score"]
     model: str
     dataset: str

@@ -11,12 +11,15 @@ from typing import Literal
 import polars as pl
 
 from lossforge.runtime.arrays import Floats
+from lossforge.schemas.questions import Question
 from lossforge.scoring.explain import Direction, Explainer
 from lossforge.scoring.predictor import Predictor
+from lossforge.scoring.questions import answer, answer_names, check_question
 from lossforge.settings import Limits
 from lossforge.tables import Chunk, Notes, OutputFormat, Source, TableWriter, name_key, scan
 
 Answer = Literal["prediction", "margin"]
+NO_QUESTION = Question()
 
 # Rows that one thread scores at a time: some tens of milliseconds of work, without reasons and with them.
 TASK_ROWS, EXPLAINED_TASK_ROWS = 32_000, 3_840
@@ -38,12 +41,13 @@ def score_file(
     reasons: int = 0,
     direction: Direction = "any",
     output: Answer = "prediction",
+    question: Question = NO_QUESTION,
     limits: Limits,
     threads: int = 1,
     progress: Callable[[int], object] = lambda rows: None,
 ) -> ScoredFile:
     """`progress` is told the rows written so far, and may raise to stop. A failure leaves no file."""
-    scoring, rows = TableScoring(predictor, reasons, direction, output), 0
+    scoring, rows = TableScoring(predictor, reasons, direction, output, question), 0
     chunks = scan(source, predictor.fields, keep, limits, scoring.notes, keep_if_present=predictor.bundle.card.ids)
     try:
         with TableWriter(destination, format) as writer, closing(scoring.frames(chunks, threads)) as frames:
@@ -60,12 +64,16 @@ def score_file(
 class TableScoring:
     """One table's chunks to the answer's: the kept columns, the outputs, `label`, and the reasons."""
 
-    def __init__(self, predictor: Predictor, reasons: int, direction: Direction, output: Answer) -> None:
+    def __init__(
+        self, predictor: Predictor, reasons: int, direction: Direction, output: Answer, question: Question
+    ) -> None:
+        check_question(predictor.bundle.card, question, output)
+        self._question = question
         self.notes = Notes()
         self._predictor, self._reasons, self._direction, self._output = predictor, reasons, direction, output
         self._explainer = Explainer(predictor) if reasons else None
         card = predictor.bundle.card
-        self._names = card.column_names(output)
+        self._names = answer_names(question) if question.is_asked else card.column_names(output)
         self._classes = pl.Series("label", card.classes or [], pl.String)
         self._fields = pl.Series([*(field.name for field in predictor.fields), None], dtype=pl.String)
         self._kept: dict[str, str] = {}
@@ -110,6 +118,8 @@ class TableScoring:
         margins = self._predictor.margins(cells, first_row)
         predictions = self._predictor.predictions(margins)
         values = margins if self._output == "margin" else predictions
+        if self._question.is_asked:
+            values = answer(self._predictor.bundle, margins, self._question)
         columns = [pl.Series(name, values[:, index]) for index, name in enumerate(self._names)]
         if (decisions := self._predictor.decisions(margins, predictions)) is not None:
             columns.append(self._classes.gather(decisions))

@@ -49,6 +49,7 @@ def _score(body: Body[Path], query: BatchQuery, format: OutputFormat, settings: 
         reasons=query.reasons,
         direction=query.direction,
         output=query.output,
+        question=query,
         limits=settings.limits,
         threads=settings.threads,
     )

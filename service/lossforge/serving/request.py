@@ -33,6 +33,7 @@ CELL_BYTES, ANSWER_BYTES = 8, 48
 WARNINGS_HEADER_BYTES = 3000
 
 Message = TypeVar("Message")
+STEPS_AN_ANSWER = 100  # working out a quantile and writing it take about as long as this many nodes
 
 
 class Scores(NamedTuple):
@@ -160,11 +161,12 @@ class ScoringRequest:
         self.admit(rows, answered)
         self.needs(Place.LARGE if rows * self.model.explain_steps > LIGHT_STEPS else Place.THREAD)
 
-    def score(self, cells: Floats) -> Scores:
+    def score(self, cells: Floats, more_answers: int = 0) -> Scores:
         model, predictor, rows = self.model, self.model.predictor, cells.shape[1]
-        if rows * model.steps > LOOP_STEPS or rows * model.width > LOOP_NUMBERS:
-            self.admit(rows, model.width)
-            self.needs(Place.LARGE if rows * model.steps > LIGHT_STEPS else Place.THREAD)
+        if rows * model.steps > LOOP_STEPS or rows * (model.width + more_answers) > LOOP_NUMBERS:
+            self.admit(rows, model.width + more_answers)
+            heavy = rows * (model.steps + STEPS_AN_ANSWER * more_answers) > LIGHT_STEPS
+            self.needs(Place.LARGE if heavy else Place.THREAD)
         margins = predictor.margins(cells)
         predictions = predictor.predictions(margins)
         return Scores(margins, predictions, _labels(model.classes, predictor.decisions(margins, predictions)))

@@ -3,11 +3,13 @@
 from typing import TYPE_CHECKING
 
 from lossforge.schemas.models import ModelCard
+from lossforge.tasks.distributions import Distributions
 from lossforge.tasks.expressions import Expressions
 from lossforge.tasks.number import Number, Rate
 from lossforge.tasks.outcomes import Outcomes
 from lossforge.tasks.quantiles import Quantiles
 from lossforge.tasks.several_classes import SeveralClasses
+from lossforge.tasks.survival import Survival
 from lossforge.tasks.task import Task
 from lossforge.tasks.two_classes import TwoClasses
 
@@ -25,12 +27,16 @@ _BY_LINK: dict[str, Task] = {
 
 
 def task_of_loss(loss: "BoundLoss") -> Task:
+    if loss.definition.link == "distribution":
+        return Survival() if "event" in loss.params else Distributions()
     if loss.definition.link == "formula":
         return Expressions(list(loss.definition.predictions))
     return Quantiles(loss.quantiles) if loss.quantiles else _BY_LINK[loss.definition.inverse_link]
 
 
 def task_of_card(card: ModelCard) -> Task:
+    if card.outputs[0].link == "distribution":
+        return Survival() if card.censored else Distributions()
     if card.margins:
         return Expressions([output.name for output in card.outputs])
     return Quantiles(card.quantiles) if card.quantiles else _BY_LINK.get(card.outputs[0].link, Number())

@@ -44,7 +44,7 @@ class Classes(Task):
         label = level_codes(values, field, classes)
         return label, ~np.isnan(label), f"one of the classes {', '.join(classes[:20])}"
 
-    def calibrate(self, rows: Outcomes, known: Link | None) -> tuple[Link, Floats]:
+    def calibrate(self, rows: Outcomes, known: Link | None, plain: Link) -> tuple[Link, Floats]:
         """A derived link is right for the loss's exact minimiser.
 
         Trees overfit, a heavily weighted class first, which biases it. So it is corrected where that clearly shows.

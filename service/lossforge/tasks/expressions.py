@@ -21,24 +21,25 @@ class Expressions(Number):
     def __init__(self, names: list[str]) -> None:
         self.names = names
         # The output that is set against the target in every figure.
-        self.judged = next((names.index(name) for name in CENTRES if name in names), 0)
+        self.centre = next((names.index(name) for name in CENTRES if name in names), 0)
 
     def outputs(self, loss: "BoundLoss", target: str, classes: list[str]) -> list[Output]:
         return [Output(name=name or target, link="formula") for name in self.names]
 
     def actual_and_expected(self, rows: Outcomes) -> tuple[Floats, Floats]:
-        return rows.label, rows.prediction[:, self.judged]
+        return rows.label, rows.prediction[:, self.centre]
 
     @np.errstate(all="ignore")
     def margins_for(self, loss: "BoundLoss", rows: Outcomes, columns: "Columns") -> Floats:
         """For one margin. A prediction that it cannot give counts as one just inside its range."""
         assert loss.predictor
-        given = loss.predictor.run([SEARCHED_MARGINS])[self.judged]
+        given = loss.predictor.run([SEARCHED_MARGINS])[self.centre]
         usual = np.abs(rows.label).mean() / 1000
         ends = np.nanmin(given) + usual, np.nanmax(given) - usual
         # Where two margins give one prediction, as under z**2, the positive one is meant.
         known, first = np.unique(given[np.isfinite(given)][::-1], return_index=True)
-        return np.interp(np.clip(rows.prediction, *ends), known, SEARCHED_MARGINS[np.isfinite(given)][::-1][first])
+        margins = SEARCHED_MARGINS[np.isfinite(given)][::-1][first]
+        return np.asarray(np.interp(np.clip(rows.prediction, *ends), known, margins))
 
     def describe(self, card: ModelCard) -> str:
         return f"{', '.join(self.names)} of {card.target.name}" if card.named_outputs else card.target.name

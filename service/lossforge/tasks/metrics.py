@@ -10,6 +10,7 @@ import scipy
 
 from lossforge.runtime.arrays import Floats
 from lossforge.schemas.models import Metrics
+from lossforge.tasks.censoring import brier_scores, concordance_of
 from lossforge.tasks.outcomes import Outcomes
 from lossforge.tasks.tally import Tally
 
@@ -253,3 +254,25 @@ def coverage(tally: Tally) -> Floats:
 @_metric("Interval width", "Mean distance between the outer quantiles", None)
 def interval_width(tally: Tally) -> Floats:
     return tally.mean(tally.rows.prediction[:, -1] - tally.rows.prediction[:, 0])
+
+
+@_metric("Concordance", "Pairs in which the row that ended first was given the shorter time", "higher")
+def concordance(tally: Tally) -> Floats:
+    rows = tally.rows
+    groups = [slice(None)] if tally.group is None else [tally.group == number for number in range(tally.groups)]
+    lasting = rows.prediction[:, 2:].mean(axis=1)
+    return np.array(
+        [concordance_of(rows.label[own], rows.ended[own], rows.weights[own], lasting[own]) for own in groups]
+    )
+
+
+@_metric("Brier score", "Squared error of the chance of lasting, at three horizons, allowing for censoring", "lower")
+def censored_brier(tally: Tally) -> Floats:
+    rows = tally.rows
+    scores = brier_scores(rows.label, rows.ended, rows.weights, rows.prediction[:, 2:], np.array(rows.levels))
+    return tally.mean(scores.mean(axis=1))
+
+
+@_metric("Ended", "Rows whose end was seen", None, percent=True)
+def share_ended(tally: Tally) -> Floats:
+    return tally.mean(tally.rows.ended)

@@ -20,8 +20,8 @@ class Number(Task):
     name = "regression"
     target_type = "numeric"
     plain_loss = "squared"
-    neutral_metrics = ("mae", "rmse")
-    stopping_metrics = ("loss", "mae", "rmse", "mape", "r2")
+    neutral_metrics: tuple[str, ...] = ("mae", "rmse")
+    stopping_metrics: tuple[str, ...] = ("loss", "mae", "rmse", "mape", "r2")
     sections = frozenset({"deciles", "lorenz", "residuals"})
     segment_metrics: tuple[str, ...] = ("mae", "mape", "share_late", "mean_late")
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from lossforge.bundle.links import decide
-from lossforge.runtime.arrays import Floats, Indices
+from lossforge.runtime.arrays import Array, Floats, Indices
 from lossforge.schemas.specs import Threshold
 
 if TYPE_CHECKING:
@@ -55,7 +55,8 @@ class Outcomes:
     exposure: Floats | None = None
     loss: Floats | None = None  # each row's value of the model's own loss; None if a column that it needs is absent
     mistake_cost: Floats | None = None  # what a wrong label costs on each row, where the loss says so
-    levels: Sequence[float] = ()  # of quantiles
+    levels: Sequence[float] = ()  # of quantiles, or the horizons of a survival
+    ends: Floats | None = None  # [rows, 2]: each label as an interval on a distribution's own scale, which may be open
     power: float = 1.0  # of the Tweedie deviance
     rule: Threshold | None = None
     threshold: float | None = None
@@ -106,6 +107,12 @@ class Outcomes:
     def decision(self) -> Indices:
         """The label that the service gives each row."""
         return decide(self.margin, self.prediction, self.threshold).astype(np.intp)
+
+    @cached_property
+    def ended(self) -> Array:
+        """Whether each row's time had ended."""
+        assert self.ends is not None
+        return np.isfinite(self.ends[:, 1])
 
     @property
     def classes(self) -> int:

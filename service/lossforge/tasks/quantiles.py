@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lossforge.bundle.links import Calibration
 from lossforge.runtime.arrays import Floats
 from lossforge.schemas.models import LinkKind, ModelCard, Output
 from lossforge.tasks.number import Number
@@ -16,8 +17,8 @@ if TYPE_CHECKING:
 
 class Quantiles(Number):
     sections = Number.sections | {"quantiles"}
-    segment_metrics = ("coverage", "pinball", "mae")
-    hidden_metrics = ("gini", "actual_to_expected")
+    segment_metrics: tuple[str, ...] = ("coverage", "pinball", "mae")
+    hidden_metrics: tuple[str, ...] = ("gini", "actual_to_expected")
 
     def __init__(self, levels: list[float]) -> None:
         self.levels = levels
@@ -25,6 +26,9 @@ class Quantiles(Number):
     def outputs(self, loss: "BoundLoss", target: str, classes: list[str]) -> list[Output]:
         link: LinkKind = "sorted" if len(self.levels) > 1 else "identity"
         return [Output(name=str(level), link=link) for level in self.levels]
+
+    def plain_calibration(self, loss: "BoundLoss", label: Floats) -> Calibration:
+        return Calibration(floor=0.0 if label.min() >= 0 else None)
 
     def margins_for(self, loss: "BoundLoss", rows: Outcomes, columns: "Columns") -> Floats:
         return np.broadcast_to(rows.prediction, (len(rows), len(self.levels)))

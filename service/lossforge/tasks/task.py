@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
-from lossforge.bundle.links import Link
+from lossforge.bundle.links import Calibration, Link
 from lossforge.runtime.arrays import Array, Floats
 from lossforge.schemas.base import TaskName
 from lossforge.schemas.models import ModelCard, Output
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from lossforge.losses.bound import Columns
     from lossforge.tasks.outcomes import Outcomes
 
-Section = Literal["deciles", "confusion", "calibration", "roc", "lorenz", "residuals", "quantiles"]
+Section = Literal["deciles", "confusion", "calibration", "roc", "lorenz", "residuals", "quantiles", "survival"]
 
 
 class Task(ABC):
@@ -41,11 +41,23 @@ class Task(ABC):
     @abstractmethod
     def outputs(self, loss: "BoundLoss", target: str, classes: list[str]) -> list[Output]: ...
 
+    def plain_calibration(self, loss: "BoundLoss", label: Floats) -> Calibration:
+        """What the link needs before anything is fitted on held-out rows."""
+        return Calibration()
+
     def derived_link(self, loss: "BoundLoss", plain: Link) -> Link | None:
         """The link that follows from the loss alone. None where it has to be fitted on held-out rows."""
         return plain
 
-    def calibrate(self, rows: "Outcomes", known: Link | None) -> tuple[Link, Floats]:
+    def judged(self, rows: "Outcomes", link: Link) -> "Outcomes":
+        """With the predictions that its metrics need, where those are more than the link serves."""
+        return rows
+
+    def served(self, rows: "Outcomes") -> Floats:
+        """Of those, the ones that are served."""
+        return rows.prediction
+
+    def calibrate(self, rows: "Outcomes", known: Link | None, plain: Link) -> tuple[Link, Floats]:
         """The link that held-out rows support, and their predictions by a link that was fitted without them."""
         assert known is not None
         return known, rows.prediction

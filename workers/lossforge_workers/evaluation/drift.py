@@ -37,7 +37,7 @@ def drift_reference(predictor: Predictor, cells: Floats, rows: str, held_out: Ou
     # A model is surer of its training rows than of any others, which on a small table would pass for drift.
     card = predictor.bundle.card
     if held_out and not card.offset and not (card.exposure and card.named_outputs):
-        scores = held_out.prediction if held_out.exposure is None else held_out.prediction / held_out.exposure[:, None]
+        scores = held_out.task.served(held_out) / (1 if held_out.exposure is None else held_out.exposure[:, None])
         for histogram, values in zip(histograms[width:], scores.T, strict=True):
             histogram.held_out_shares = (_count(histogram, [], values) / len(values)).tolist()
     return DriftReference(rows=rows, count=cells.shape[1], features=histograms[:width], scores=histograms[width:])

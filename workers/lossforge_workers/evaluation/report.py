@@ -9,6 +9,7 @@ from lossforge.tasks import Outcomes
 from lossforge.tasks.metrics import measure
 from lossforge_workers.evaluation import bands, curves, figures
 from lossforge_workers.evaluation.segments import segments
+from lossforge_workers.evaluation.survival import survival
 
 
 # An undefined figure comes out as NaN, which the report's types turn into null.
@@ -37,4 +38,5 @@ def evaluate(
         lorenz=curves.lorenz(outcomes, plain) if "lorenz" in sections else None,
         residuals=figures.residuals(outcomes) if "residuals" in sections else None,
         quantiles=figures.quantiles(outcomes, metrics) if "quantiles" in sections else None,
+        survival=survival(outcomes) if "survival" in sections else None,
     )

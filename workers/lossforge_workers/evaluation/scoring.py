@@ -10,15 +10,15 @@ from lossforge.tasks import Outcomes, task_of_loss
 
 
 def own_loss(loss: BoundLoss, link: Link, data: Labelled, margins: Floats) -> Floats:
-    """Each row's loss. Quantiles are judged as they are served: sorted."""
-    return loss.values(data.label, link.apply(margins) if link.kind == "sorted" else margins, data.columns)
+    """Each row's loss. Quantiles are judged as they are served: sorted, and no lower than their floor."""
+    return loss.values(data.label, link.apply(margins) if loss.quantiles else margins, data.columns)
 
 
 def outcomes_of(
     loss: BoundLoss, link: Link, data: Labelled, margins: Floats, source: str = "", weighted_by: str | None = None
 ) -> Outcomes:
     complete = data.columns.keys() >= loss.column_names.keys()
-    return Outcomes(
+    rows = Outcomes(
         task_of_loss(loss),
         data.label,
         margins,
@@ -31,7 +31,15 @@ def outcomes_of(
         power=_deviance_power(loss) if link.kind == "exp" else 1.0,
         source=source if data.weight is None else f"{source}, weighted by {weighted_by}",
         rows=data.rows,
+        ends=_ends(loss, data) if link.kind == "distribution" else None,
     )
+    return rows.task.judged(rows, link)
+
+
+def _ends(loss: BoundLoss, data: Labelled) -> Floats:
+    found = loss.arguments(data.label, data.columns)
+    low, high = np.where(found["has_low"], found["low"], -np.inf), np.where(found["has_high"], found["high"], np.inf)
+    return np.column_stack([low, high])
 
 
 def _mistake_cost(loss: BoundLoss, data: Labelled) -> Floats | None:

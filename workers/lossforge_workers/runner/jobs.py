@@ -76,6 +76,7 @@ def _score(
         keep=spec.keep,
         reasons=spec.reasons,
         direction=spec.direction,
+        question=spec,
         limits=settings.limits,
         threads=settings.threads,
         progress=lambda rows: progress.round("score", rows, table.profile.rows, {}),

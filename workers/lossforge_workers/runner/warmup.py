@@ -45,7 +45,9 @@ def warm(kernels: bool) -> None:
             columns, singles = dict.fromkeys(loss.column_names, label), label.astype(np.float32)
             start = np.zeros((2 if definition.link == "softmax" else len(definition.margins), 2), np.float32)
             loss.values(label, start.T.astype(np.float64), columns)
-            for exact in (False, True) if kernels and definition.link != "formula" and not definition.has_steps else ():
+            for exact in (
+                (False, True) if kernels and not (definition.names_its_margins or definition.has_steps) else ()
+            ):
                 Gradients(Problem(loss, exact, singles, np.ones_like(singles), start, columns))
 
 

@@ -143,8 +143,13 @@ def _fit(plan: Plan, unseen: _Unseen, adjust: bool) -> tuple[Correction, Outcome
     if adjust and plan.spec.booster.base_margin is None:
         shift = _intercept_shift(plan, unseen.data, unseen.margins, unseen.scale)
     rows = unseen.outcomes(plan, Correction(known or plan.plain_link, shift))
-    link, predictions = (known, rows.prediction) if known and not adjust else plan.task.calibrate(rows, known)
-    return Correction(link, shift), rows.predicting(predictions if plan.refit else link.apply(rows.margin))
+    link, predictions = (
+        (known, rows.prediction) if known and not adjust else plan.task.calibrate(rows, known, plan.plain_link)
+    )
+    rows = (
+        rows.predicting(predictions) if plan.refit else plan.task.judged(rows.predicting(link.apply(rows.margin)), link)
+    )
+    return Correction(link, shift), rows
 
 
 def _threshold(plan: Plan, rows: Outcomes) -> tuple[ChosenThreshold | None, list[str]]:

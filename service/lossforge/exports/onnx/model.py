@@ -90,13 +90,13 @@ def _add_offsets(graph: Graph, bundle: Bundle) -> str | None:
 def _add_link(graph: Graph, link: Link, margins: str) -> str:
     calibration = link.calibration
     match link.kind:
-        case "identity":
-            return margins
+        case "identity" | "sorted":
+            if link.kind == "sorted":
+                margins = graph("TopK", margins, [len(link.kinds)], outputs=2, axis=1, largest=0)
+            return margins if calibration.floor is None else graph("Max", margins, calibration.floor)
         case "formula":
             assert link.program
             return add_program(graph, link.program, margins)
-        case "sorted":
-            return graph("TopK", margins, [len(link.kinds)], outputs=2, axis=1, largest=0)
         case "softmax":
             return graph(
                 "Softmax", graph("Add", graph("Mul", margins, calibration.scale), calibration.bias or 0.0), axis=1

@@ -54,7 +54,9 @@ def invoke(request: ScoringRequest) -> Reply:
     try:
         query = PredictQuery.model_validate(message.get("params") or {})
     except ValueError:
-        raise InvalidInput("`params` takes `output`, `reasons` and `direction`, as `predict` does.", "params") from None
+        raise InvalidInput(
+            "`params` takes `output`, `reasons`, `direction`, `quantiles` and `above`, as `predict` does.", "params"
+        ) from None
     return codecs.answer(query, request, _read(request, given[0], message[given[0]]))
 
 

@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from lossforge.runtime.arrays import Floats
+from lossforge.scoring import questions
 from lossforge.serving.places import Place
 from lossforge.serving.protocols.v1.schemas import PredictQuery, TableQuery
 from lossforge.serving.request import ScoringRequest
@@ -47,13 +48,19 @@ def answer(query: PredictQuery, request: ScoringRequest, cells: Floats) -> Reply
     model = request.model
     if query.reasons:
         request.admit_explaining(cells.shape[1], model.width + 3 * query.reasons)
-    margins, predictions, labels = request.score(cells)
+    if asked := query.is_asked:
+        questions.check_question(model.predictor.bundle.card, query, query.output)
+    margins, predictions, labels = request.score(cells, len(query.quantiles or ()))
+    if asked:
+        predictions = questions.answer(model.predictor.bundle, margins, query)
     content: dict[str, Any] = {
         "model": model.name,
         "version": model.version,
         "predictions": by_row(margins if query.output == "margin" else predictions),
     }
-    if model.output_names and query.output == "prediction":
+    if query.quantiles:
+        content |= {"predictions": predictions.tolist(), "outputs": list(map(str, query.quantiles))}
+    elif model.output_names and query.output == "prediction":
         content |= {"predictions": predictions.tolist(), "outputs": model.output_names}
     if labels is not None:
         content["labels"] = labels

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
+from lossforge.schemas.questions import Question
 from lossforge.schemas.tables import ReadOptions
 from lossforge.scoring.explain import MAX_REASONS, Direction
 from lossforge.scoring.files import Answer
@@ -25,7 +26,7 @@ class TableQuery(ReadOptions):
         return self.options != ReadOptions()
 
 
-class PredictQuery(TableQuery):
+class PredictQuery(TableQuery, Question):
     output: Answer = Field("prediction", description="`margin` gives the values before the link.")
     reasons: int = Field(0, ge=0, le=MAX_REASONS, description="How many top reasons to give for each row.")
     direction: Direction = Field("any", description="Only reasons that push the margin `up`, or `down`.")

@@ -1,0 +1,62 @@
+"""Labels as intervals, which is how `distribution` and `survival` learn them.
+
+A whole number stands for everything that rounds to it. A label on a bound, such as a claim of 0, stands for everything
+beyond it, and so does a time that was still running.
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+import scipy
+
+from lossforge.losses.derivatives import Arguments
+from lossforge.runtime.arrays import Floats, evenly
+
+NO_BOUND = 1e30
+# The least or the greatest label is a bound if this share of the rows, and this many, are exactly on it.
+HEAPED_SHARE, HEAPED_ROWS = 0.005, 3
+
+# The negative log-likelihood of an interval under a logistic law with the centre m and the scale exp(s).
+LIKELIHOOD = (
+    "has_low * softplus((low - m) * exp(-s)) + has_high * softplus((m - high) * exp(-s))"
+    " + has_low * has_high * where(high > low, -log(-expm1((low - high) * exp(-s))), s)"
+)
+
+
+def describe_amounts(label: Floats) -> dict[str, float]:
+    least, most = float(label.min()), float(label.max())
+
+    def is_heaped(value: float) -> bool:
+        return bool((label == value).sum() >= max(HEAPED_ROWS, HEAPED_SHARE * len(label)))
+
+    found = describe_times(label)
+    found["floor"] = least if is_heaped(least) else 0.0 if least >= 0 else -NO_BOUND
+    found["ceiling"] = most if is_heaped(most) and most > least else 1.0 if least >= 0 and most < 1 else NO_BOUND
+    some = label[evenly(len(label), 100_000)]
+    found["logs"] = float(least >= 0 and _skew(np.log(some + found["shift"])) < _skew(some))
+    return found
+
+
+def describe_times(label: Floats) -> dict[str, float]:
+    """The more zeros there are, the further their logarithm is kept from minus infinity."""
+    positive, zeros = label[label > 0], float((label == 0).mean())
+    shift = (float(np.quantile(positive, zeros / 2)) if len(positive) else 1.0) if zeros else 0.0
+    whole = float((label == np.round(label)).all())
+    return {"floor": 0.0, "ceiling": NO_BOUND, "whole": whole, "logs": 1.0, "shift": shift}
+
+
+def _skew(values: Floats) -> float:
+    return abs(float(scipy.stats.skew(values))) if np.ptp(values) > 1e-9 * np.abs(values).max() else 0.0
+
+
+@np.errstate(all="ignore")
+def as_intervals(label: Floats, arguments: Arguments) -> Mapping[str, Floats]:
+    """On the model's own scale. Where an interval is open on one side, `low` and `high` are both its other end."""
+    floor, ceiling, half = arguments["floor"], arguments["ceiling"], arguments["whole"] / 2
+    ended, label = np.asarray(arguments.get("event", 1.0)) != 0, np.clip(label, floor, ceiling)
+    has_low, has_high = (label > floor) | ~ended, (label < ceiling) & ended
+    low, high = np.where(has_low & ended, label - half, label + half), label + half
+    high = np.where(has_high, high, low)
+    if arguments["logs"]:
+        low, high = (np.log(np.maximum(end + arguments["shift"], 1e-30)) for end in (low, high))
+    return {"low": low, "high": high, "has_low": 1.0 * has_low, "has_high": 1.0 * has_high}
