@@ -46,6 +46,8 @@ class Plan:
     warnings: list[str]
     terrain: Terrain | None  # None where a kernel trains the loss
     stand_in: StandIn | None
+    asked_validation: Validation | None
+    repeats: float = 1.0  # how often a row occurs, on average, where some are copies
     spelled: dict[str, Field] = field(default_factory=dict)  # the features that keep some spellings apart
 
     @property
@@ -151,6 +153,7 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
         warnings,
         terrain,
         stand_in,
+        asked.validation,
     )
 
 

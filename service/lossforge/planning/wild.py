@@ -1,5 +1,7 @@
 """Labels far beyond all others, as a slip of the finger or a stand-in such as 999999999 gives."""
 
+import re
+
 import numpy as np
 
 from lossforge.losses import BoundLoss
@@ -8,7 +10,7 @@ from lossforge.planning.surface import Surface
 from lossforge.planning.terrain import survey
 from lossforge.runtime.arrays import Indices
 from lossforge.tables import StoredTable
-from lossforge.tasks.cutoffs import FEWEST_ROWS_FOR_WILD, MOST_WILD_ROWS, WILD_GAP
+from lossforge.tasks.cutoffs import FEWEST_ROWS_FOR_WILD, MOST_NAMED_ROWS, MOST_NAMED_SHARE, MOST_WILD_ROWS, WILD_GAP
 
 
 def without_wild(
@@ -18,7 +20,10 @@ def without_wild(
     wild = _find_wild(data)
     if not len(wild):
         return data, []
-    named = " and ".join(f"{data.label[at]:.15g} on {table.place(int(data.rows[at]))}" for at in wild)
+    shown = wild[:MOST_WILD_ROWS]
+    named = " and ".join(f"{data.label[at]:.15g} on {table.place(int(data.rows[at]))}" for at in shown)
+    named += f" and {len(wild) - len(shown):,} more like them" * (len(wild) > len(shown))
+    keep = keep or not (len(wild) <= MOST_WILD_ROWS or all(map(_is_nines, np.unique(data.label[wild]))))
     found = f"Column {target!r} holds {named}, over {WILD_GAP} times as far out as any other value."
     rest = data.take(np.delete(np.arange(len(data)), wild))
     if keep or not _outweighs(data, wild, loss.fitted_to(rest.label, None)):
@@ -27,12 +32,20 @@ def without_wild(
     return rest, [f"{found} Under this loss it would decide the model alone, so it is left out. {advice}"]
 
 
+def _is_nines(value: float) -> bool:
+    return re.fullmatch(r"-?9{3,}(\.9+)?", f"{value:.15g}") is not None
+
+
 def _find_wild(data: Labelled) -> Indices:
     label = data.label if data.offset is None else data.label - data.offset
     distance = np.abs(label - np.median(label))
     if np.count_nonzero(distance) < FEWEST_ROWS_FOR_WILD:
         return np.empty(0, np.intp)
-    furthest = np.argpartition(-distance, range(MOST_WILD_ROWS + 1))[: MOST_WILD_ROWS + 1]
+    # Enough others must be left to show what is usual.
+    most = min(max(MOST_NAMED_ROWS, int(MOST_NAMED_SHARE * len(label))), np.count_nonzero(distance) - FEWEST_ROWS_FOR_WILD)
+    count = max(most, MOST_WILD_ROWS) + 1
+    furthest = np.argpartition(-distance, count - 1)[:count]
+    furthest = furthest[np.argsort(-distance[furthest], kind="stable")]
     gaps = np.flatnonzero(distance[furthest[:-1]] > WILD_GAP * distance[furthest[1:]])
     return np.sort(furthest[: gaps[-1] + 1 if len(gaps) else 0])
 

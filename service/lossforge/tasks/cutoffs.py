@@ -16,6 +16,8 @@ MOST_HELD_OUT = 50_000  # more would not sharpen any choice
 
 # Wild labels: so few rows cannot be a segment to learn, and a real heavy tail seldom leaves so wide a gap.
 MOST_WILD_ROWS, WILD_GAP = 3, 50
+# More rows past such a gap may be real, as total losses are. They are named, and left out only if they are all nines.
+MOST_NAMED_ROWS, MOST_NAMED_SHARE = 20, 0.02
 FEWEST_ROWS_FOR_WILD = 20  # that differ from the median; fewer give no idea of what is usual
 
 FEW_STRAYS, FEW_STRAYS_SHARE = 3, 0.01  # words among a target's numbers that can be slips; more mean something
@@ -31,6 +33,7 @@ COUNTER_IS_A_QUANTITY = 0.3  # share of the target's variance, beyond what the o
 # Copies of rows
 COPY_CHANCE = 0.05  # a repeat is suspect if independent columns would give it less often than this
 VALUES_OF_A_MEASUREMENT = 50  # with fewer, a number is more like a level
+MEASUREMENTS_OF_A_COPY = 2  # rows that differ in some columns must share this many to be copies
 MOST_COPIES, MOST_COPIES_SHARE = 20, 0.02  # a row that is commoner than both is a kind of row, which will come again
 # Copies share their label. Where suspects disagree this often, relative to unrelated rows, they are no copies.
 COPY_DISAGREEMENT = 0.25

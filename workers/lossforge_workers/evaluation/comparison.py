@@ -119,6 +119,9 @@ def _deciders(model: Outcomes, spec: TrainSpec) -> list[str]:
     # Where each row has its own price, the loss is only a means to labels that cost less.
     if model.mistake_cost is not None and any(isinstance(value, str) for value in spec.objective.params.values()):
         aims.append("cost")
+    # This loss is not least at the true probabilities, so on served ones it would favour the wrong model.
+    if spec.objective.loss == "multiclass_focal":
+        aims.append("log_loss")
     return [*aims, "loss", *model.task.neutral_metrics]
 
 

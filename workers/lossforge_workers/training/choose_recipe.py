@@ -18,6 +18,7 @@ from lossforge_workers.gradients.centre import is_lopsided
 from lossforge_workers.training.choose_settings import choose_settings, haste, trial
 from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.gains import Gain
+from lossforge_workers.training.recent import same_season_before
 from lossforge_workers.training.watch import CENTRE_LOSS
 from lossforge_workers.training.workspace import Workspace
 
@@ -135,7 +136,19 @@ def _choose_months(without: Entrant) -> Entrant:
     if without.fits.recipe.months or plan.spec.recipe.months is not None or "date" not in plan.features.values():
         return without
     seasonal = without.changed(months=True)
-    return seasonal if seasonal.gain_over(without).beyond(cutoffs.CLEARLY) else without
+    helps = seasonal.gain_over(without).beyond(cutoffs.CLEARLY)
+    return seasonal if helps and _months_repeat(without.fits) else without
+
+
+def _months_repeat(fits: Fits) -> bool:
+    """A change of level in the latest period can pass for a season. A real one also holds from then to an earlier year."""
+    plan = fits.plan
+    if plan.time is None or plan.features.get(plan.time) != "date":
+        return True
+    if (fold := same_season_before(plan, plan.time)) is None:
+        return False
+    without = Entrant(Fits(fits.work, [fold], fits.recipe))
+    return without.changed(months=True).gain_over(without).beyond(cutoffs.PROBABLY)
 
 
 def _centred(direct: Entrant) -> Entrant:

@@ -95,6 +95,9 @@ def _settings(plan: Plan, width: int, shape: Shape) -> Shape:
         fitted["colsample_bynode"] = 1
     if rows >= LARGE_ROWS:
         fitted["subsample"] = 1
+    elif (share := shape.get("subsample", 1)) < 1 and plan.repeats > 1:
+        # A row is left out of a tree only if all its copies are.
+        fitted["subsample"] = round(1 - (1 - share) ** (1 / plan.repeats), 2)
     return NEUTRAL | shape | fitted | _given(plan, width)
 
 

@@ -1,5 +1,7 @@
 """Rows that are copies of each other, as after a bad join or oversampling. Rows that repeat by chance are not."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 from scipy import stats
@@ -12,12 +14,81 @@ from lossforge.tables import level_keys
 from lossforge.tasks import cutoffs
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+# These bound the search for copies that differ in some columns.
+MOST_SEEDS, MOST_ROWS_A_VALUE, MOST_COLUMNS, PAIRED_ROWS, LEAST_SHARE_OF_PAIRS = 4, 10, 100, 50_000, 0.05
 
 
-def find_copies(plan: Plan) -> Indices | None:
-    """For each row, the position of the first row that it is a copy of, or its own. None if there are no copies."""
-    columns = [column for column in plan.table.profile.columns if column.name in plan.features]
-    tied, keys = _tied_rows(plan, sorted(columns, key=lambda column: -column.distinct))
+class Copies(NamedTuple):
+    originals: Indices  # for each row, the position of the first row that it is a copy of, or its own
+    differing: list[str]  # the features in which copies need not agree
+
+
+def find_copies(plan: Plan) -> Copies | None:
+    """A join to many rows repeats some columns and the label, and adds others that differ. Those are copies too."""
+    features = [column for column in plan.table.profile.columns if column.name in plan.features]
+    features.sort(key=lambda column: -column.distinct)
+    repeated = _repeated_together(plan, features)
+    for columns in ([repeated] if 0 < len(repeated) < len(features) else []) + [features]:
+        if (originals := _originals(plan, columns)) is not None:
+            return Copies(originals, [column.name for column in features if column not in columns])
+    return None
+
+
+def _is_measured(column: ColumnProfile) -> bool:
+    return column.type != "categorical" and column.distinct >= cutoffs.VALUES_OF_A_MEASUREMENT
+
+
+def _repeated_together(plan: Plan, features: list[ColumnProfile]) -> list[ColumnProfile]:
+    """The columns that agree, far beyond chance, on rows which share a measurement and their label."""
+    rows, label = len(plan.data), pl.Series(plan.data.label).hash().to_numpy()
+    measured = [each for each in features if _is_measured(each) and each.distinct <= 0.95 * rows]
+    for first in range(min(MOST_SEEDS, len(measured))):
+        # A coarse measurement ties too many rows by chance, so the next ones join it.
+        values = np.cumprod([float(each.distinct) for each in measured[first : first + MOST_SEEDS]])
+        found = measured[first : first + 1 + int(np.searchsorted(values, rows))]
+        found = found[:1] if values[0] >= rows / MOST_ROWS_A_VALUE else found
+        keys = _with_hashes(plan, np.zeros(rows, np.uint64), found)
+        if _excess_agreement(label, _tied_pairs(keys)) < LEAST_SHARE_OF_PAIRS:
+            continue
+        while True:
+            pairs = _tied_pairs(keys)
+            rest = [each for each in features[:MOST_COLUMNS] if each not in found]
+            excess = [_excess_agreement(_hashes(plan, each), pairs) for each in rest]
+            enough = max(LEAST_SHARE_OF_PAIRS, max(excess, default=0) / 2)
+            if not (more := [each for each, share in zip(rest, excess, strict=True) if share >= enough]):
+                break
+            keys, found = _with_hashes(plan, keys, more), found + more
+        if sum(map(_is_measured, found)) >= cutoffs.MEASUREMENTS_OF_A_COPY:
+            return [each for each in features if each in found]
+    return []
+
+
+def _with_hashes(plan: Plan, keys: Array, columns: list[ColumnProfile]) -> Array:
+    for column in columns:
+        keys = keys * _MIXER + _hashes(plan, column)
+    return keys
+
+
+def _tied_pairs(keys: Array) -> tuple[Indices, Indices]:
+    """Rows with the same key, each with the next such row."""
+    some = np.flatnonzero(keys % np.uint64(len(keys) // PAIRED_ROWS + 1) == 0)  # whole groups, on a large table
+    order = some[np.argsort(keys[some], kind="stable")]
+    tied = keys[order[1:]] == keys[order[:-1]]
+    return order[1:][tied], order[:-1][tied]
+
+
+def _excess_agreement(values: Array, pairs: tuple[Indices, Indices]) -> float:
+    """Of the pairs that would differ by chance, the share that agree. 0 unless that is clear."""
+    first, second = (values[side] for side in pairs)
+    if len(first) < cutoffs.FEWEST_ROWS_TO_SPLIT:
+        return 0.0
+    chance, seen = np.mean(first == np.random.default_rng(0).permutation(second)), np.mean(first == second)
+    clear = seen - chance > cutoffs.PAIR_EVIDENCE * np.sqrt(2 * seen * (1 - chance) / len(first))
+    return float((seen - chance) / (1 - chance)) if clear else 0.0
+
+
+def _originals(plan: Plan, columns: list[ColumnProfile]) -> Indices | None:
+    tied, keys = _tied_rows(plan, columns)
     if not len(tied):
         return None
     # A pattern is one combination of the features' values that several rows share.
@@ -61,6 +132,5 @@ def _expected_rows(plan: Plan, columns: list[ColumnProfile], examples: Indices, 
     for column in columns:
         counts = pl.DataFrame({"hash": _hashes(plan, column)}).select(pl.len().over("hash")).to_series().to_numpy()
         # A level is as common as it is seen to be. A measurement's own repeats are the very thing in question.
-        measured = column.type != "categorical" and column.distinct >= cutoffs.VALUES_OF_A_MEASUREMENT
-        expected *= (counts[examples] - measured * sizes) / len(plan.data)
+        expected *= (counts[examples] - _is_measured(column) * sizes) / len(plan.data)
     return expected

@@ -11,6 +11,7 @@ from lossforge_workers.training.validate import Validated, validate
 from lossforge_workers.training.workspace import Workspace
 
 PARTS, STRETCHES = 3, 30
+YEAR_SECONDS = 365.25 * 86_400
 
 
 def validate_recent(work: Workspace, validated: Validated) -> Validated | None:
@@ -36,3 +37,13 @@ def _recent_folds(plan: Plan, time: str) -> list[Fold]:
         np.sort(in_order[part == number]) for number in range(PARTS if len(recent) < cutoffs.FOLDS_BELOW_ROWS else 1)
     ]
     return [Fold(np.setdiff1d(everything, rows), rows) for rows in held]
+
+
+def same_season_before(plan: Plan, date: str) -> Fold | None:
+    """Holds out the latest period's months in the year before it. None if the table does not reach back so far."""
+    times = read_times(date, plan.table, plan.data)
+    first, last = times[plan.folds[-1].held].min(), times.max()
+    earlier = (times >= first - YEAR_SECONDS) & (times < min(first, last - YEAR_SECONDS))
+    if earlier.sum() < cutoffs.FEWEST_ROWS_TO_SET_ASIDE:
+        return None
+    return Fold(np.flatnonzero(~earlier), np.flatnonzero(earlier))

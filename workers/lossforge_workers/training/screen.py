@@ -6,6 +6,7 @@ import numpy as np
 
 from lossforge.errors import InvalidInput
 from lossforge.planning import Labelled, Plan
+from lossforge.planning.splits import resolve_validation
 from lossforge.tasks.cutoffs import FEWEST_ROWS_TO_SPLIT
 from lossforge_workers.training.copies import find_copies
 from lossforge_workers.training.ids import find_ids
@@ -19,17 +20,20 @@ def screen(given: Plan) -> Plan:
     matters = validation is not None or "categorical" in plan.features.values()
     if not matters or plan.groups is not None or plan.spec.recipe.split_copies or plan.table.profile.sparse:
         return plan
-    originals = find_copies(plan)
-    if originals is None or len(distinct := np.unique(originals)) < 2 * FEWEST_ROWS_TO_SPLIT:
+    found = find_copies(plan)
+    if found is None or len(distinct := np.unique(found.originals)) < 2 * FEWEST_ROWS_TO_SPLIT:
         return plan
-    copies = len(originals) - len(distinct)
-    warning = f"{copies:,} rows are copies of other rows. Every split keeps them with those."
-    warnings = [*plan.warnings, *[warning] * (copies >= WORTH_A_WARNING * len(originals))]
+    copies = len(plan.data) - len(distinct)
+    but = f", but for {', '.join(map(repr, found.differing[:5]))}{', …' * (len(found.differing) > 5)}" * bool(found.differing)
+    warning = f"{copies:,} rows are copies of other rows{but}. Every split keeps them with those."
+    warnings = [*plan.warnings, *[warning] * (copies >= WORTH_A_WARNING * len(plan.data))]
+    plan = replace(plan, groups=found.originals, repeats=len(plan.data) / len(distinct), warnings=warnings)
     # An id that was copied with its row is seen only now.
-    plan = _without_ids(replace(plan, groups=originals, warnings=warnings), plan.data.take(distinct))
-    return (
-        replace(plan, folds=plan.split(validation, plan.spec.seed)) if validation and not validation.dataset else plan
-    )
+    plan = _without_ids(plan, originals := plan.data.take(distinct))
+    if not validation or validation.dataset:
+        return plan
+    validation = resolve_validation(plan.asked_validation, originals.label, None) or validation
+    return replace(plan, folds=plan.split(validation, plan.spec.seed)).choosing(validation=validation)
 
 
 def _without_ids(plan: Plan, data: Labelled) -> Plan:
