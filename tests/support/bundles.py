@@ -131,7 +131,8 @@ def cells_of(bundle, frame):
 def expected(bundle, frame):
     """Margins, predictions and labels, straight from the predictor."""
     predictor = Predictor(bundle)
-    margins = predictor.margins(cells_of(bundle, frame))
-    predictions = predictor.predictions(margins)
+    cells = cells_of(bundle, frame)
+    margins = predictor.margins(cells)
+    predictions = predictor.predictions(margins, cells)
     decisions = predictor.decisions(margins, predictions)
     return margins, predictions, None if decisions is None else [bundle.card.classes[index] for index in decisions]

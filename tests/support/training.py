@@ -51,6 +51,7 @@ def fit_again(bundle, data, **options):
 
 def predict(bundle, data, output="prediction"):
     predictor = Predictor(bundle)
-    margins = predictor.margins(predictor.cells(store(data).read(predictor.fields), Notes()))
-    values = margins if output == "margin" else predictor.predictions(margins)
+    cells = predictor.cells(store(data).read(predictor.fields), Notes())
+    margins = predictor.margins(cells)
+    values = margins if output == "margin" else predictor.predictions(margins, cells)
     return values[:, 0] if values.shape[1] == 1 else values

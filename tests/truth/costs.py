@@ -130,6 +130,9 @@ COSTS = {
     "expected-cost": typed(
         "binary", "y * (1 - p) * cost + (1 - y) * p", lambda y, c, z: y * expit(-z) * c + (1 - y) * expit(z)
     ),
+    "known-expected-cost": typed(
+        "binary", "y * (1 - p) * cost + (1 - y) * p", lambda y, c, z: y * expit(-z) * c + (1 - y) * expit(z), known=True
+    ),
     "errors": typed(
         "binary", "where(y > 0, 3 * (p <= 0.5), p > 0.5)", lambda y, c, z: np.where(y, 3 * (z <= 0), z > 0)
     ),
@@ -262,7 +265,8 @@ def judge_cost(problem):
         verdict.faults.append("regret out of range")
     served = np.transpose(cost.served(*margins) if cost.served else margins[0])
     if cost.law == "binary":
-        if abs(predict(bundle, fresh).mean() - y.mean()) > 0.03:
+        errors = predict(bundle, fresh) - y
+        if max(abs(errors[column == each].mean()) for each in set(column)) > 0.03:
             verdict.faults.append("the probabilities are off")
     elif not np.allclose(predict(bundle, fresh), served, 1e-6, 1e-9):
         verdict.faults.append("the predictions are not on the target's scale")

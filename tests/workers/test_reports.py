@@ -34,8 +34,9 @@ def loans(rows=1500, seed=0):
 
 def served(bundle, table):
     predictor = Predictor(bundle)
-    margins = predictor.margins(predictor.cells(table.read(predictor.fields), Notes()))
-    predictions = predictor.predictions(margins)
+    cells = predictor.cells(table.read(predictor.fields), Notes())
+    margins = predictor.margins(cells)
+    predictions = predictor.predictions(margins, cells)
     return predictions.squeeze(), predictor.decisions(margins, predictions)
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import NonNegativeInt, ValidationError
 
 from lossforge.bundle.archive import DamagedBundle, pack, unpack
 from lossforge.bundle.forest import NODE, Forest
@@ -28,6 +28,7 @@ class Manifest(Strict):
     calibration: Calibration
     base: list[float]
     program: Program | None = None
+    probability_trees: NonNegativeInt = 0  # the last so many trees, with the last base, are a forest of their own
 
 
 @dataclass(frozen=True)
@@ -38,23 +39,31 @@ class Bundle:
     forest: Forest
     report: dict[str, Any] = field(default_factory=dict)
     program: Program | None = None  # from margins to predictions, under the link `formula`
+    # Where each row's cost moves the margin, the margin decides the label, and the link reads these trees instead.
+    probability_forest: Forest | None = None
 
     @cached_property
     def link(self) -> Link:
         return Link(tuple(output.link for output in self.card.outputs), self.calibration, self.program)
 
     def to_bytes(self) -> bytes:
-        base = self.forest.base.tolist()
+        second = self.probability_forest
+        forest = self.forest.followed_by(second) if second else self.forest
         manifest = Manifest(
-            card=self.card, encoding=self.encoding, calibration=self.calibration, base=base, program=self.program
+            card=self.card,
+            encoding=self.encoding,
+            calibration=self.calibration,
+            base=forest.base.tolist(),
+            program=self.program,
+            probability_trees=len(second.roots) if second else 0,
         )
         return pack(
             FORMAT,
             {
                 "manifest.json": manifest.model_dump_json().encode(),
                 "report.json": json.dumps(self.report, allow_nan=False).encode(),
-                "nodes.bin": self.forest.nodes.tobytes(),
-                "roots.bin": self.forest.roots.astype("<i4").tobytes(),
+                "nodes.bin": forest.nodes.tobytes(),
+                "roots.bin": forest.roots.astype("<i4").tobytes(),
             },
         )
 
@@ -65,8 +74,11 @@ class Bundle:
             manifest = Manifest.model_validate(upgrade(json.loads(parts["manifest.json"]), format))
             nodes, roots = np.frombuffer(parts["nodes.bin"], NODE), np.frombuffer(parts["roots.bin"], "<i4")
             forest = Forest(nodes, roots, np.array(manifest.base, np.float64))
+            forest, second = forest.parted(manifest.probability_trees) if manifest.probability_trees else (forest, None)
             report = json.loads(parts["report.json"])
-            bundle = cls(manifest.card, manifest.encoding, manifest.calibration, forest, report, manifest.program)
+            bundle = cls(
+                manifest.card, manifest.encoding, manifest.calibration, forest, report, manifest.program, second
+            )
             bundle._check()
         except ValidationError as error:
             first = error.errors()[0]
@@ -88,6 +100,10 @@ class Bundle:
             raise ValueError("the columns needed at scoring are none, repeated or of the wrong type")
         self.link.check()
         self._check_margins()
+        if second := self.probability_forest:
+            second.check(len(self.encoding.columns))
+            if self.link.kind != "sigmoid" or second.outputs != 1:
+                raise ValueError("only a model of two classes has trees for its probability")
         if (added and card.scale.of(0).kind != "linear") or (card.classes and card.scale.kind != "linear"):
             raise ValueError("a log scale does not go with an offset, an exposure or classes")
         classes = {"sigmoid": 2, "softmax": outputs}.get(str(self.link.kind), 0)

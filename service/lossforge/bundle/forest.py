@@ -53,6 +53,22 @@ class Forest:
             trees, level = np.tile(trees, 2), np.concatenate([children, children + 1])
         return depths
 
+    def followed_by(self, other: "Forest", first_column: int = 0) -> "Forest":
+        """The trees of both in one array, for `parted` to undo. The other's columns are counted from `first_column`."""
+        nodes, splitting = other.nodes.copy(), other.nodes["left"] >= 0
+        nodes["left"][splitting] += len(self.nodes)
+        nodes["column"][splitting] += first_column
+        roots = np.append(self.roots, other.roots + len(self.nodes)).astype(np.int32)
+        return Forest(np.append(self.nodes, nodes), roots, np.append(self.base, other.base))
+
+    def parted(self, last_trees: int) -> tuple["Forest", "Forest"]:
+        """Into two forests of one output each."""
+        start = int(self.roots[-last_trees])
+        nodes = self.nodes[start:].copy()
+        nodes["left"][nodes["left"] >= 0] -= start
+        first = Forest(self.nodes[:start], self.roots[:-last_trees], self.base[:1])
+        return first, Forest(nodes, self.roots[-last_trees:] - start, self.base[1:])
+
     def check(self, width: int) -> None:
         """Raise ValueError unless the kernels, which check no bounds, are safe on a matrix this wide."""
         nodes, roots = self.nodes, self.roots.astype(np.int64)

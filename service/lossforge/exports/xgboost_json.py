@@ -19,6 +19,9 @@ NO_PARENT = 2**31 - 1
 def to_xgboost(bundle: Bundle) -> bytes:
     forest, width = bundle.forest, str(max(len(bundle.encoding.columns), 1))
     scale = bundle.card.scale
+    if bundle.probability_forest:
+        reason = "this model has one set of trees for its labels and another for its probabilities"
+        raise InvalidInput(f"Export it as a bundle or as ONNX: {reason}.", "format")
     if scale.origin or scale.kind in ("sigmoid", "by_margin"):
         reason = "this model's margins are kept inside the bounds of its formula, which XGBoost's format cannot do"
         raise InvalidInput(f"Export it as a bundle or as ONNX: {reason}.", "format")

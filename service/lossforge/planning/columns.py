@@ -85,7 +85,7 @@ def unknown_columns(spec: TrainSpec, roles: Roles, features: dict[str, ColumnTyp
     """A warning for each column that the loss uses and the model cannot see."""
     names = dict.fromkeys(field.name for field in roles.loss_columns.values() if field.name not in features)
     names = {} if spec.columns.event else names
-    advice = " If it is known at scoring, list it in `columns.known`." * (roles.target.type == "numeric")
+    advice = " If it is known at scoring, list it in `columns.known`."
     return [
         f"The loss uses column {name!r}, which is not a feature, so it cannot move a prediction.{advice}"
         for name in names
@@ -99,9 +99,6 @@ def _known_columns(spec: TrainSpec, table: StoredTable, roles: Roles) -> set[str
             raise InvalidInput(f"The loss does not use {name!r}. {suggest(name, used)}", "columns.known")
         if spec.columns.event:
             raise InvalidInput("Whether a time has ended is not known at scoring.", "columns.known")
-        if roles.target.type != "numeric":
-            reason = "the margins would mix each row's cost with its probability"
-            raise InvalidInput(f"`columns.known` needs a regression loss: with classes, {reason}.", "columns.known")
         known.add(name)
     return known - {field.name for field in (roles.exposure, roles.offset) if field}
 

@@ -29,6 +29,11 @@ class StandIn:
     loss: BoundLoss
     slope: float
     bias: float
+    tilt: float = 0.0  # what the mean stakes add to the log-odds
+
+    def margins_for(self, probabilities: Floats) -> Floats:
+        """The best use of a plain model's probabilities."""
+        return np.asarray(self.slope * (scipy.special.logit(probabilities) + self.tilt) + self.bias)
 
 
 @np.errstate(all="ignore")
@@ -46,7 +51,8 @@ def find_stand_in(loss: BoundLoss, data: Labelled) -> StandIn | None:
     if not loss.column_names:
         return StandIn(bind(Objective(loss="logistic")), *_best_line(curves, data, 0.0))
     priced = bind(Objective(loss="cost_sensitive", params={"false_negative": "stake", "false_positive": "stake"}))
-    return StandIn(priced, *_best_line(curves, data, float(np.log(miss / alarm))))
+    tilt = float(np.log(miss / alarm))
+    return StandIn(priced, *_best_line(curves, data, tilt), tilt)
 
 
 def stakes_of(loss: BoundLoss, data: Labelled) -> Floats:

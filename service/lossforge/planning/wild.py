@@ -42,7 +42,9 @@ def _find_wild(data: Labelled) -> Indices:
     if np.count_nonzero(distance) < FEWEST_ROWS_FOR_WILD:
         return np.empty(0, np.intp)
     # Enough others must be left to show what is usual.
-    most = min(max(MOST_NAMED_ROWS, int(MOST_NAMED_SHARE * len(label))), np.count_nonzero(distance) - FEWEST_ROWS_FOR_WILD)
+    most = min(
+        max(MOST_NAMED_ROWS, int(MOST_NAMED_SHARE * len(label))), int(np.count_nonzero(distance)) - FEWEST_ROWS_FOR_WILD
+    )
     count = max(most, MOST_WILD_ROWS) + 1
     furthest = np.argpartition(-distance, count - 1)[:count]
     furthest = furthest[np.argsort(-distance[furthest], kind="stable")]

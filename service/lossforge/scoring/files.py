@@ -116,7 +116,7 @@ class TableScoring:
 
     def _score(self, cells: Floats, first_row: int) -> pl.DataFrame:
         margins = self._predictor.margins(cells, first_row)
-        predictions = self._predictor.predictions(margins)
+        predictions = self._predictor.predictions(margins, cells)
         values = margins if self._output == "margin" else predictions
         if self._question.is_asked:
             values = answer(self._predictor.bundle, margins, self._question)

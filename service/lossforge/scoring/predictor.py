@@ -22,6 +22,7 @@ class Predictor:
         self.bundle = bundle
         self.encoder = Encoder(bundle.encoding)
         self.scorer = Scorer(bundle.forest)
+        self._probability_scorer = Scorer(bundle.probability_forest) if bundle.probability_forest else None
         self._added = [field for field in (card.exposure, card.offset) if field]
         self.offset_shares = offset_shares(len(card.margins))
         self.fields = [*card.features, *self._added]
@@ -58,8 +59,14 @@ class Predictor:
             total += np.log(values) if exposure else values
         return total
 
-    def predictions(self, margins: Floats) -> Floats:
-        """[rows, outputs]. With two classes, the one output is the positive class's probability."""
+    def predictions(self, margins: Floats, cells: Floats, offsets: bool = True) -> Floats:
+        """[rows, outputs]. With two classes, the one output is the positive class's probability.
+
+        `offsets` says whether the margins include exposure and offset.
+        """
+        if self._probability_scorer:
+            margins = self._probability_scorer.margins(self.encoder.matrix(cells))
+            margins += self.offsets(cells)[:, None] if offsets else 0
         return self.bundle.link.apply(margins)
 
     def decisions(self, margins: Floats, predictions: Floats) -> Indices | None:

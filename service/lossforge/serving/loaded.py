@@ -40,16 +40,18 @@ class LoadedModel:
         self.margins, self.outputs = bundle.forest.outputs, len(bundle.card.outputs)
         self.output_names = [output.name for output in bundle.card.outputs] if bundle.card.named_outputs else None
         self.width = max(self.margins, self.outputs)  # the numbers that scoring makes for a row
+        forests = [bundle.forest, *filter(None, [bundle.probability_forest])]
+        trees, nodes = sum(len(forest.roots) for forest in forests), sum(len(forest.nodes) for forest in forests)
         # The nodes that a row passes, at most: a measure of how long it takes.
-        self.steps = int(bundle.forest.depths.sum()) + len(bundle.forest.roots) + len(bundle.encoding.columns)
+        self.steps = sum(int(forest.depths.sum()) for forest in forests) + trees + len(bundle.encoding.columns)
         self.steps += len(bundle.program.steps) if bundle.program else 0
         # The same for explaining a row, which visits every node with the path that leads to it.
         self.explain_steps = len(bundle.forest.nodes) * int(bundle.forest.depths.max())
         self.bytes = (
             BYTES_AT_LEAST
             + len(packed)
-            + BYTES_A_TREE * len(bundle.forest.roots)
-            + BYTES_A_NODE * len(bundle.forest.nodes)
+            + BYTES_A_TREE * trees
+            + BYTES_A_NODE * nodes
             + BYTES_A_COLUMN * len(bundle.encoding.columns)
             + BYTES_A_LEVEL * sum(len(source.levels) for source in bundle.encoding.inputs)
         )

@@ -168,7 +168,7 @@ class ScoringRequest:
             heavy = rows * (model.steps + STEPS_AN_ANSWER * more_answers) > LIGHT_STEPS
             self.needs(Place.LARGE if heavy else Place.THREAD)
         margins = predictor.margins(cells)
-        predictions = predictor.predictions(margins)
+        predictions = predictor.predictions(margins, cells)
         return Scores(margins, predictions, _labels(model.classes, predictor.decisions(margins, predictions)))
 
 

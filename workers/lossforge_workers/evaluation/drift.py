@@ -89,7 +89,7 @@ def _series(predictor: Predictor, cells: Floats) -> Iterator[tuple[str, list[str
     for index, field in enumerate(predictor.fields):
         yield field.name, inputs[index].levels if index < len(inputs) else [], cells[index]
     # Exposure and offset have their own indexes; left in, a change of policy term would look like a change of risk.
-    scores = predictor.predictions(predictor.without_offsets(cells))
+    scores = predictor.predictions(predictor.without_offsets(cells), cells, offsets=False)
     for name, values in zip(card.column_names(), scores.T, strict=True):
         yield name, [], values
 

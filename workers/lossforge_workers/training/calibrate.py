@@ -12,7 +12,7 @@ from scipy import optimize
 from lossforge.bundle.links import Link
 from lossforge.bundle.scales import to_margins, to_sums
 from lossforge.planning import Fold, Labelled, Plan
-from lossforge.planning.splits import random_parts, read_times
+from lossforge.planning.splits import random_parts
 from lossforge.planning.surface import Surface
 from lossforge.runtime.arrays import Floats, Indices, at_random, row_numbers
 from lossforge.schemas.models import Scale
@@ -21,7 +21,6 @@ from lossforge.schemas.specs import Booster, Recipe, Threshold, Validation
 from lossforge.tasks import Outcomes, cutoffs
 from lossforge_workers.evaluation.scoring import outcomes_of
 from lossforge_workers.evaluation.threshold import choose_threshold
-from lossforge_workers.matrix.dense import TIME_STEPS
 from lossforge_workers.training.fits import Fit, Fits, balanced_loss, known_link, total_shift
 from lossforge_workers.training.gains import Gain
 from lossforge_workers.training.validate import Validated, describe_held_out
@@ -94,8 +93,6 @@ def _fit_on_recent(work: Workspace, recent: Validated) -> tuple[Correction, Outc
     source = f"{len(recent.held):,} of the latest rows by {plan.time}, each scored by a fit on nearly all others"
     unseen = _Unseen(recent.held, recent.margins, recent.fits[0].scale, source)
     correction, rows = _fit(plan, unseen, adjust=True)
-    if (caught_up := _caught_up(plan, recent, correction)) is not correction:
-        correction, rows = caught_up, unseen.outcomes(plan, caught_up)
     if not plan.spec.threshold or plan.spec.threshold.costs:
         return correction, rows
     # A share of the rows must hold at today's level, which may have come only part of the way through that period.
@@ -104,24 +101,6 @@ def _fit_on_recent(work: Workspace, recent: Validated) -> tuple[Correction, Outc
         own = ~np.isin(recent.positions, fit.rows)
         today[own] = replace(fit, design=fit.design.as_of_now()).margins(work.source, plan.data, recent.positions[own])
     return correction, replace(unseen, margins=today).outcomes(plan, correction)
-
-
-def _caught_up(plan: Plan, recent: Validated, correction: Correction) -> Correction:
-    """Trees follow a change of level only part of the way. The last step of time says if any of it is left."""
-    assert plan.time
-    if correction.link != known_link(plan, plan.loss) or not _may_shift(plan):
-        return correction
-    times, scale = read_times(plan.time, plan.table, plan.data), recent.fits[0].scale
-    latest = np.flatnonzero(times[recent.positions] >= np.quantile(times, 1 - 1 / TIME_STEPS, method="lower"))
-    if len(latest) < cutoffs.FEWEST_ROWS_TO_SET_ASIDE:
-        return correction
-    moved = to_margins(scale, to_sums(scale, recent.margins[latest]) + correction.shift)
-    more = _intercept_shift(plan, recent.held.take(latest), moved, scale, classes_too=True)
-    return replace(correction, shift=correction.shift + more) if more.any() else correction
-
-
-def _may_shift(plan: Plan) -> bool:
-    return plan.spec.calibration == "auto" and not plan.exact and plan.spec.booster.base_margin is None
 
 
 def calibrate_without_validation(work: Workspace, recipe: Recipe, settings: Booster) -> tuple[Link, list[str]]:
@@ -161,7 +140,7 @@ def _fit(plan: Plan, unseen: _Unseen, adjust: bool) -> tuple[Correction, Outcome
     """Without `adjust`, only what cannot be done without is fitted."""
     known, adjust = known_link(plan, plan.loss), adjust and plan.spec.calibration == "auto" and not plan.exact
     shift = np.zeros(plan.margins)
-    if adjust and _may_shift(plan):
+    if adjust and plan.spec.booster.base_margin is None:
         shift = _intercept_shift(plan, unseen.data, unseen.margins, unseen.scale)
     rows = unseen.outcomes(plan, Correction(known or plan.plain_link, shift))
     link, predictions = (
@@ -177,7 +156,7 @@ def _threshold(plan: Plan, rows: Outcomes) -> tuple[ChosenThreshold | None, list
     return choose_threshold(rows, plan.spec.threshold) if plan.spec.threshold else (None, [])
 
 
-def _intercept_shift(plan: Plan, data: Labelled, margins: Floats, scale: Scale, classes_too: bool = False) -> Floats:
+def _intercept_shift(plan: Plan, data: Labelled, margins: Floats, scale: Scale) -> Floats:
     """What to add to each output's sum so that the loss is least on these rows; 0 unless they clearly ask for it.
 
     Residuals on training rows are too small, so a lopsided loss learns too small a safety margin. And after a split
@@ -186,7 +165,7 @@ def _intercept_shift(plan: Plan, data: Labelled, margins: Floats, scale: Scale, 
     loss, link, shifts = plan.loss, plan.loss.definition.link, np.zeros(margins.shape[1])
     if plan.terrain and not plan.classes:
         return _shift_by_search(plan, data, margins, scale)
-    if not (link == "identity" or (link == "log" and plan.time) or (link == "logit" and classes_too)):
+    if not (link == "identity" or (link == "log" and plan.time)):
         return shifts
     weight, sums = np.ones(len(data)) if data.weight is None else data.weight, to_sums(scale, margins)
     balanced = balanced_loss(plan, loss, scale)

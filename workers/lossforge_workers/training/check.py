@@ -157,7 +157,9 @@ def _other_ways(work: Workspace, failed: Validated, fault: Fault) -> Iterator[tu
 def _verdict(plan: Plan, marks: Marks, best: Validated, fault: Fault | None, checks: Checks) -> list[str]:
     given = [f"booster.{name}" for name in plan.spec.booster.model_dump(exclude_defaults=True)]
     given += ["objective.curvature"] * plan.exact
-    advice = f"Try leaving out {', '.join(given)}." if given else "The held-out rows may follow another rule than the rest."
+    advice = (
+        f"Try leaving out {', '.join(given)}." if given else "The held-out rows may follow another rule than the rest."
+    )
     figures = f"On held-out rows the model's loss is {_brief(checks.model)}"
     if fault == "is worse than a constant":
         message = f"{figures}, and the best constant's is {_brief(checks.constant)}, so it is not published."

@@ -141,7 +141,7 @@ def _choose_months(without: Entrant) -> Entrant:
 
 
 def _months_repeat(fits: Fits) -> bool:
-    """A change of level in the latest period can pass for a season. A real one also holds from then to an earlier year."""
+    """A change of level in the latest period can pass for a season. A real one also holds a year earlier."""
     plan = fits.plan
     if plan.time is None or plan.features.get(plan.time) != "date":
         return True

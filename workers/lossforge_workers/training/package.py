@@ -13,7 +13,7 @@ from lossforge.bundle import Bundle, Forest
 from lossforge.bundle.links import Link
 from lossforge.features import Encoding
 from lossforge.planning import Plan
-from lossforge.runtime.arrays import Indices, at_random, row_numbers
+from lossforge.runtime.arrays import Floats, Indices, at_random, row_numbers
 from lossforge.schemas.models import Curves, ModelCard, Provenance
 from lossforge.schemas.report import Checks, ChosenThreshold, Comparison, Report, Summary, Tuning
 from lossforge.scoring import Predictor
@@ -46,6 +46,7 @@ class Trained:
     checks: Checks | None = None
     compared: tuple[Outcomes, Outcomes] | None = None  # the model and the plain loss, on those rows
     tuning: Tuning | None = None
+    probability_fit: Fit | None = None  # what `link` reads, where that is not `fit`
 
 
 class ReportRows(NamedTuple):
@@ -64,10 +65,10 @@ def report_rows(plan: Plan) -> ReportRows:
 @np.errstate(all="ignore")
 def package(source: Source, trained: Trained, trained_by: str) -> Bundle:
     plan, spec, rows = trained.plan, trained.plan.spec, report_rows(trained.plan)
-    encoding, forest, features = source.finish(trained.fit.design, trained.fit.forest)
+    encoding, forest, second, features = _served(source, trained)
     forest.check(len(encoding.columns))
     card = _card(trained, encoding, forest, trained_by, [*plan.warnings, *source.warnings, *trained.warnings])
-    bundle = Bundle(card, encoding, trained.link.calibration, forest, program=trained.link.program)
+    bundle = Bundle(card, encoding, trained.link.calibration, forest, {}, trained.link.program, second)
     training = _on_training_rows(source, trained, rows.figures)
     sample = training if len(rows.sample) == len(training) else _on_training_rows(source, trained, rows.sample)
     added = [values[rows.sample] for values in (plan.data.exposure, plan.data.offset) if values is not None]
@@ -103,12 +104,29 @@ def package(source: Source, trained: Trained, trained_by: str) -> Bundle:
     return replace(bundle, report=report.model_dump(mode="json"))
 
 
+def _served(source: Source, trained: Trained) -> tuple[Encoding, Forest, Forest | None, Floats]:
+    """The encoding, the forest, any forest for the probability, and the sample's cells."""
+    design, forest = trained.fit.design, trained.fit.forest
+    if not (second := trained.probability_fit):
+        encoding, forest, cells = source.finish(design, forest)
+        return encoding, forest, None, cells
+    columns = design.encoding.columns
+    both = Encoding(inputs=design.encoding.inputs, columns=columns + second.design.encoding.columns)
+    encoding, forest, cells = source.finish(
+        replace(design, encoding=both), forest.followed_by(second.forest, len(columns))
+    )
+    return encoding, *forest.parted(len(second.forest.roots)), cells
+
+
 def _on_training_rows(source: Source, trained: Trained, positions: Indices) -> Outcomes:
     fit, data = trained.fit, trained.plan.data.take(positions)
     margins = fit.margins(source, trained.plan.data, positions)
     some = "" if len(positions) == len(fit.rows) else f"a random {len(positions):,} of "
     words = f"{some}the {len(fit.rows):,} training rows, scored by the served model"
-    return outcomes_of(trained.plan.loss, trained.link, data, margins, words, trained.plan.spec.columns.weight)
+    rows = outcomes_of(trained.plan.loss, trained.link, data, margins, words, trained.plan.spec.columns.weight)
+    if second := trained.probability_fit:
+        return rows.predicting(trained.link.apply(second.margins(source, trained.plan.data, positions)))
+    return rows
 
 
 def _comparison(trained: Trained) -> Comparison | None:

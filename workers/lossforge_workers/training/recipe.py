@@ -14,9 +14,10 @@ from lossforge_workers.training.choose_recipe import choose_recipe, choose_witho
 from lossforge_workers.training.choose_settings import choose_settings
 from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.package import Trained, package, report_rows
+from lossforge_workers.training.probabilities import costs_may_bend_probabilities, with_probabilities_of
 from lossforge_workers.training.recent import validate_recent
 from lossforge_workers.training.refit import fit_all_rows, served_fit
-from lossforge_workers.training.rival import train_rival
+from lossforge_workers.training.rival import plain_plan, train_rival
 from lossforge_workers.training.screen import screen
 from lossforge_workers.training.spellings import settle_spellings
 from lossforge_workers.training.stand_in import as_true_loss, standing_in
@@ -40,6 +41,8 @@ def _fit(plan: Plan, backend: Backend, progress: Progress) -> tuple[Source, Trai
     work = Workspace(plan, backend.load(plan, report_rows(plan).sample), backend, progress)
     steps = _with_validation if plan.spec.validation else _without_validation
     trained = as_true_loss(steps(replace(work, plan=standing_in(plan))), plan) if plan.stand_in else steps(work)
+    if costs_may_bend_probabilities(plan):
+        trained = with_probabilities_of(steps(replace(work, plan=plain_plan(trained.plan))), trained)
     if plan.spec.compare and trained.held_out:
         trained = replace(
             trained, compared=train_rival(replace(work, plan=replace(plan, loss=trained.plan.loss)), trained.held_out)

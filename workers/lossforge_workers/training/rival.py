@@ -19,24 +19,26 @@ from lossforge_workers.training.workspace import Workspace
 
 def train_rival(work: Workspace, model: Outcomes) -> tuple[Outcomes, Outcomes]:
     """The model's outcomes and the plain loss's, on the same held-out rows and judged alike."""
-    plan, plain = work.plan, replace(work, plan=_plain_plan(work.plan))
+    plan, plain = work.plan, replace(work, plan=plain_plan(work.plan))
     entrant = choose_recipe(plain, plan.folds)
     settings = choose_settings(plain.plan, work.source.width, entrant.fits, entrant.history)
     validated = validate(entrant.fits, settings, work.progress, "compare", curves=False)
     rival, data = calibrate(plain, validated, validate_recent(plain, validated)).held_out, validated.held
 
     def losses(rows: Outcomes) -> Floats:
+        if plan.stand_in:
+            return plan.loss.values(data.label, plan.stand_in.margins_for(rows.prediction), data.columns)
         return plan.loss.values(data.label, plan.task.margins_for(plan.loss, rows, data.columns), data.columns)
 
     # Its one prediction stands for every quantile.
     prediction = np.broadcast_to(rival.prediction, model.prediction.shape)
     rival = replace(model, margin=rival.margin, prediction=prediction, loss=losses(rival), threshold=rival.threshold)
     # Where probabilities do not lead back to the model's own margins, both sides go by their probabilities.
-    one_way = plan.task.derived_link(plan.loss, plan.plain_link) is None
+    one_way = not plan.stand_in and plan.task.derived_link(plan.loss, plan.plain_link) is None
     return replace(model, loss=losses(model)) if one_way else model, rival
 
 
-def _plain_plan(plan: Plan) -> Plan:
+def plain_plan(plan: Plan) -> Plan:
     """The same rows, folds and features."""
     objective = Objective(loss=plan.task.plain_loss)
     loss = bind(objective).fitted_to(plan.data.label, plan.classes)

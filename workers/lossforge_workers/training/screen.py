@@ -24,7 +24,9 @@ def screen(given: Plan) -> Plan:
     if found is None or len(distinct := np.unique(found.originals)) < 2 * FEWEST_ROWS_TO_SPLIT:
         return plan
     copies = len(plan.data) - len(distinct)
-    but = f", but for {', '.join(map(repr, found.differing[:5]))}{', …' * (len(found.differing) > 5)}" * bool(found.differing)
+    but = f", but for {', '.join(map(repr, found.differing[:5]))}{', …' * (len(found.differing) > 5)}" * bool(
+        found.differing
+    )
     warning = f"{copies:,} rows are copies of other rows{but}. Every split keeps them with those."
     warnings = [*plan.warnings, *[warning] * (copies >= WORTH_A_WARNING * len(plan.data))]
     plan = replace(plan, groups=found.originals, repeats=len(plan.data) / len(distinct), warnings=warnings)

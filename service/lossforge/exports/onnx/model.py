@@ -25,7 +25,8 @@ def to_onnx(bundle: Bundle) -> bytes:
     if len(forest.nodes) > MAX_NODES:
         raise InvalidInput(f"This model's {len(forest.nodes):,} nodes do not fit in an ONNX file.", "format")
     fields = [*card.features, *filter(None, (card.exposure, card.offset))]
-    graph, used = Graph(field.name for field in fields), np.unique(forest.splits["column"])
+    second, graph = bundle.probability_forest, Graph(field.name for field in fields)
+    used = np.unique((forest.followed_by(second) if second else forest).splits["column"])
     if len(used):
         matrix = add_matrix(graph, bundle.encoding, used.tolist())
     else:
@@ -33,7 +34,8 @@ def to_onnx(bundle: Bundle) -> bytes:
     margins = _add_scale(graph, card.scale, add_forest(graph, forest, matrix, used))
     if offsets := _add_offsets(graph, bundle):
         margins = graph("Add", margins, graph("Mul", offsets, offset_shares(len(card.margins))))
-    predictions = _add_link(graph, bundle.link, margins)
+    linked = graph("Add", add_forest(graph, second, matrix, used), offsets or 0.0) if second else margins
+    predictions = _add_link(graph, bundle.link, linked)
     results = {"prediction": (predictions, DOUBLE, len(card.outputs))}
     if card.classes:
         results["label"] = (_add_labels(graph, bundle, margins, predictions), STRING, 1)

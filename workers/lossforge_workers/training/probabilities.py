@@ -1,0 +1,35 @@
+"""True probabilities under a two-class loss whose costs differ from row to row.
+
+Its margin is the log-odds plus whatever the features tell of a row's costs. That is right for the label, but no link
+can take the costs out again. So plain cross-entropy is trained too, and its trees give the probability.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lossforge.planning import Plan
+from lossforge.runtime.arrays import Floats
+from lossforge.tasks import Outcomes, cutoffs
+from lossforge.tasks.metrics import SMALLEST_PROBABILITY
+from lossforge_workers.training.gains import Gain
+from lossforge_workers.training.package import Trained
+
+
+def costs_may_bend_probabilities(plan: Plan) -> bool:
+    return plan.task.takes_threshold and bool(plan.loss.column_names) and plan.spec.calibration == "auto"
+
+
+def with_probabilities_of(plain: Trained, trained: Trained) -> Trained:
+    """One forest is kept if it does as well on held-out rows, as where costs are unrelated to the features."""
+    held_out = trained.held_out
+    if held_out and plain.held_out:
+        gain = Gain.between(_log_losses(held_out), _log_losses(plain.held_out), held_out.weight)
+        if not gain.beyond(cutoffs.PROBABLY):
+            return trained
+        held_out = replace(held_out, prediction=plain.held_out.prediction, threshold=plain.held_out.threshold)
+    return replace(trained, probability_fit=plain.fit, link=plain.link, threshold=plain.threshold, held_out=held_out)
+
+
+def _log_losses(rows: Outcomes) -> Floats:
+    return -np.log(np.maximum(np.where(rows.label == 1, rows.expected, 1 - rows.expected), SMALLEST_PROBABILITY))
