@@ -31,6 +31,13 @@ class Forest:
     roots: Indices
     base: Floats
 
+    @classmethod
+    def of_constant(cls, base: Floats) -> "Forest":
+        """One round of empty trees."""
+        nodes = np.zeros(len(base), NODE)
+        nodes["left"], nodes["cover"] = -1, 1
+        return cls(nodes, np.arange(len(base), dtype=np.int32), base.copy())
+
     @property
     def outputs(self) -> int:
         return len(self.base)
@@ -52,6 +59,32 @@ class Forest:
             depths[trees] = depth
             trees, level = np.tile(trees, 2), np.concatenate([children, children + 1])
         return depths
+
+    def scaled(self, units: float | Floats, base: Floats) -> "Forest":
+        """With each output's leaves multiplied by its unit."""
+        nodes, by_tree = self.nodes.copy(), np.resize(units, len(self.roots))  # the trees take the outputs in turn
+        nodes["value"] = nodes["value"] * np.repeat(by_tree, np.diff(self.roots, append=len(nodes)))
+        return Forest(nodes, self.roots, base.copy())
+
+    def beside(self, other: "Forest") -> "Forest":
+        """This one's outputs, and then the other's. The one with fewer rounds is filled up with empty trees."""
+        empty = Forest.of_constant(np.zeros(1)).nodes
+        rounds = max(len(forest.roots) // forest.outputs for forest in (self, other))
+        sides = [
+            (forest, [*zip(forest.roots.tolist(), np.split(forest.nodes, forest.roots[1:]), strict=False)])
+            for forest in (self, other)
+        ]
+        trees = [
+            own[tree] if tree < len(own) else (0, empty)
+            for number in range(rounds)
+            for forest, own in sides
+            for tree in range(number * forest.outputs, (number + 1) * forest.outputs)
+        ]
+        sizes = np.array([len(nodes) for _, nodes in trees])
+        roots, nodes = sizes.cumsum() - sizes, np.concatenate([nodes for _, nodes in trees])
+        moves = np.repeat(roots - [root for root, _ in trees], sizes)
+        nodes["left"] = np.where(nodes["left"] < 0, -1, nodes["left"] + moves)
+        return Forest(nodes, roots.astype(np.int32), np.append(self.base, other.base))
 
     def followed_by(self, other: "Forest", first_column: int = 0) -> "Forest":
         """The trees of both in one array, for `parted` to undo. The other's columns are counted from `first_column`."""

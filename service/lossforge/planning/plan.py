@@ -74,6 +74,10 @@ class Plan:
         return len(self.loss.definition.margins if self.loss.definition.names_its_margins else self.outputs)
 
     @property
+    def is_staged(self) -> bool:
+        return self.terrain is not None and self.terrain.staged
+
+    @property
     def is_rough(self) -> bool:
         return self.terrain is not None and any(self.terrain.rough)
 

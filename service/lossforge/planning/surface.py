@@ -10,6 +10,7 @@ from scipy import optimize
 from lossforge.bundle.scales import offset_shares, to_margins, to_sums
 from lossforge.losses import BoundLoss
 from lossforge.losses.definition import spread
+from lossforge.losses.derivatives import Arguments
 from lossforge.losses.equations import matching_margins
 from lossforge.planning.labelled import Labelled
 from lossforge.runtime.arrays import Floats
@@ -45,6 +46,14 @@ class Surface:
         return self.data.added[:, None] * offset_shares(self.count)
 
     @cached_property
+    def arguments(self) -> Arguments:
+        return self.loss.arguments(self.data.label, self.data.columns)
+
+    def with_margins(self, margins: Floats) -> Arguments:
+        """The arguments of any of the loss's `formulas`."""
+        return {**self.arguments, **dict(zip(self.loss.definition.margins, margins.T, strict=True))}
+
+    @cached_property
     def targets(self) -> list[Floats | None]:
         """For each margin, the sums at which it meets each row's label. None where the two are never compared."""
         return [self._target(margin) for margin in range(self.count)]
@@ -70,7 +79,8 @@ class Surface:
 
     def values(self, sums: Floats) -> Floats:
         """Each row's loss; infinite where it is undefined."""
-        values = self.loss.values(self.data.label, self.margins(sums), self.data.columns)
+        margins = self.margins(sums)
+        values = self.loss.formula.value(self.data.label, margins[:, 0], self.with_margins(margins))
         return np.where(np.isnan(values), np.inf, values)
 
     @np.errstate(all="ignore")

@@ -27,6 +27,8 @@ class Terrain:
     scale: Scale  # keeps each margin where the loss is defined
     constant: Floats  # the best sums for all rows alike
     rough: tuple[bool, ...]  # for each margin: whether steps, caps or several dips would mislead its gradient
+    # The first margin is a centre, and the others describe the errors around it. They are then learnt after it.
+    staged: bool
 
 
 @np.errstate(all="ignore")
@@ -54,7 +56,8 @@ def survey(loss: BoundLoss, data: Labelled) -> Terrain | None:
     constant = constant if surface.count > 1 else surface.best_constant(constant)
     if (undefined := ~np.isfinite(Surface(loss, scale, data).values(constant))).any():
         raise untrainable(loss, f"its value is not finite, or overflows, at y = {data.label[undefined.argmax()]:g}")
-    return Terrain(scale, constant, rough)
+    compared = [target is not None for target in surface.targets]
+    return Terrain(scale, constant, rough, staged=surface.count > 1 and compared[0] and not any(compared[1:]))
 
 
 def _is_rough(surface: Surface, constant: Floats, margin: int) -> bool:

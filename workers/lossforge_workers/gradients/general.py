@@ -22,37 +22,40 @@ TRIED_REACHES = 2.0 ** np.arange(-30, 30)
 
 @dataclass(frozen=True)
 class GeneralProblem:
-    """A margin's sum is base + reach * (the trees' sum), with the reach as it is at the start."""
+    """A free margin's sum is base + reach * (the trees' sum), with the reach as it is at the start."""
 
     surface: Surface
     weight: Floats
-    base: Floats
+    base: Floats  # [margins], or [rows, margins]
+    free: slice  # the margins that the trees move
     targets: list[Floats | None]  # the surface's, without their wildest values
     blurs: tuple[float, ...]  # in reaches; 0 follows the true gradient
     rough: tuple[bool, ...]
-    reaches: Floats
+    reaches: Floats  # 0 for a margin that is not free
 
     @classmethod
-    def at(cls, surface: Surface, base: Floats, rough: tuple[bool, ...], blur: float) -> Self:
+    def at(cls, surface: Surface, base: Floats, free: slice, rough: tuple[bool, ...], blur: float) -> Self:
         weight = np.ones(len(surface.data)) if surface.data.weight is None else surface.data.weight
         targets = [None if target is None else tamed(target) for target in surface.targets]
-        reaches = [
-            _reach_of_gradient(surface.sample(), base, k)
-            if target is None
-            else usual_size(target[evenly(len(target), RESIDUAL_SAMPLE)] - base[k], surface.units[k])
-            for k, target in enumerate(targets)
-        ]
+        some = np.arange(len(weight))[evenly(len(weight), RESIDUAL_SAMPLE)]
+        few, reaches = replace(surface, data=surface.data.take(some)), np.zeros(surface.count)
+        for margin in range(surface.count)[free]:
+            if (target := targets[margin]) is None:
+                reaches[margin] = _reach_of_gradient(few, base[some] if base.ndim > 1 else base, margin)
+            else:
+                reaches[margin] = usual_size(target[some] - base[margin], surface.units[margin])
         blurs = tuple(blur * each for each in rough)
-        return cls(surface, weight / weight.mean(), base, targets, blurs, rough, np.array(reaches))
+        return cls(surface, weight / weight.mean(), base, free, targets, blurs, rough, reaches)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.base), len(self.weight)
+        return len(self.reaches[self.free]), len(self.weight)
 
     def take(self, rows: Indices | slice) -> Self:
         surface = replace(self.surface, data=self.surface.data.take(np.arange(len(self.weight))[rows]))
         targets = [None if target is None else target[rows] for target in self.targets]
-        return replace(self, surface=surface, weight=self.weight[rows], targets=targets)
+        base = self.base[rows] if self.base.ndim > 1 else self.base
+        return replace(self, surface=surface, weight=self.weight[rows], base=base, targets=targets)
 
     def centred(self) -> Self:
         return self
@@ -77,9 +80,11 @@ class GeneralGradients:
     @np.errstate(all="ignore")
     def _slopes(self, trees: Singles, to_centre: bool) -> tuple[Singles, Singles]:
         problem = self.problem
-        sums = problem.base + problem.reaches * trees
+        sums = np.array(np.broadcast_to(problem.base, (len(trees), len(problem.reaches))), order="F")
+        sums[:, problem.free] += problem.reaches[problem.free] * trees
         gradients, curvatures = np.empty((2, *problem.shape), np.float32)
-        for margin, (target, unit) in enumerate(zip(problem.targets, problem.reaches, strict=True)):
+        for place, margin in enumerate(range(len(problem.reaches))[problem.free]):
+            target, unit = problem.targets[margin], problem.reaches[margin]
             if to_centre and target is not None:
                 gradient, curvature = sums[:, margin] - target, np.ones(len(sums))
             else:
@@ -88,7 +93,7 @@ class GeneralGradients:
             if not np.isfinite(mean):
                 raise not_finite()
             weight = problem.weight / (mean or 1.0)
-            gradients[margin], curvatures[margin] = gradient * weight / unit, curvature * weight
+            gradients[place], curvatures[place] = gradient * weight / unit, curvature * weight
         return gradients.T, curvatures.T
 
     def _safe_slopes(self, sums: Floats, margin: int) -> tuple[Floats, Floats]:
@@ -120,7 +125,7 @@ class GeneralGradients:
 def _true_slopes(surface: Surface, sums: Floats, margin: int) -> tuple[Floats, Floats]:
     """In the sum. The Hessian is what it would be if the scale were straight there."""
     loss, data, margins = surface.loss, surface.data, surface.margins(sums)
-    arguments = loss.with_margins(data.label, margins, data.columns)
+    arguments = surface.with_margins(margins)
     gradient, hessian = loss.formulas[margin].slopes(data.label, margins[:, margin], arguments)
     if surface.scale.of(margin).kind == "linear":
         return gradient, hessian
@@ -133,7 +138,7 @@ def _reach_of_gradient(surface: Surface, base: Floats, margin: int) -> float:
     """The distance over which the gradient changes by as much as its own size."""
 
     def gradient(shift: float) -> Floats:
-        return _true_slopes(surface, with_one(base, margin, base[margin] + shift), margin)[0]
+        return _true_slopes(surface, with_one(base, margin, base[..., margin] + shift), margin)[0]
 
     size = np.abs(gradient(0)).mean()
     at = np.searchsorted(TRIED_REACHES, 1.0)

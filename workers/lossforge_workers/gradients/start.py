@@ -6,9 +6,9 @@ import numpy as np
 
 from lossforge.losses import BoundLoss
 from lossforge.planning import Labelled
-from lossforge.planning.surface import Surface
+from lossforge.planning.surface import SAMPLE_ROWS, Surface, with_one
 from lossforge.planning.terrain import Terrain
-from lossforge.runtime.arrays import Floats, Singles
+from lossforge.runtime.arrays import Floats, Singles, at_random, row_numbers
 from lossforge.schemas.models import Scale
 from lossforge_workers.gradients.balance import BalancedLoss
 from lossforge_workers.gradients.general import GeneralProblem
@@ -40,8 +40,17 @@ def start_general(surface: Surface, terrain: Terrain, blur: float, base: float |
             sums = surface.sample().best_constant(sums, search_widely=False)
         for margin in np.flatnonzero(terrain.rough):
             sums[margin] = np.median(np.asarray(surface.targets[margin]))
-    problem = GeneralProblem.at(surface, sums, terrain.rough, blur)
+    problem = GeneralProblem.at(surface, sums, slice(1 if terrain.staged else None), terrain.rough, blur)
     return Start(problem, sums, problem.reaches)
+
+
+def start_spread(surface: Surface, terrain: Terrain, centres: Floats) -> Start:
+    """For the margins after the first, whose sums stay at `centres`."""
+    sums, some = with_one(terrain.constant, 0, centres), at_random(row_numbers(len(centres)), SAMPLE_ROWS)
+    shift = replace(surface, data=surface.data.take(some)).best_shift(sums[some])
+    sums[:, 1:] += shift[1:]
+    problem = GeneralProblem.at(surface, sums, slice(1, None), terrain.rough, 0)
+    return Start(problem, sums[0, 1:].copy(), problem.reaches[1:])
 
 
 def start_fit(

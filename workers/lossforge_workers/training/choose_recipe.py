@@ -63,10 +63,14 @@ class Entrant:
         return Gain.between(losses(other.margins), losses(self.margins), data.weight)
 
 
-def choose_recipe(work: Workspace, folds: Sequence[Fold]) -> Entrant:
+def first_entrant(work: Workspace, folds: Sequence[Fold]) -> Entrant:
     # After a split by time, a month that was seen once stands for that stretch of time, and would bring it back.
     first = _filled_in(work.plan, categories="proven", months=work.plan.time is None)
-    best = _past_rough_ground(Entrant(Fits(work, folds, first)))
+    return _past_rough_ground(Entrant(Fits(work, folds, first)))
+
+
+def choose_recipe(work: Workspace, folds: Sequence[Fold]) -> Entrant:
+    best = first_entrant(work, folds)
     steps: list[Callable[[Entrant], Entrant]] = [
         _choose_scale,
         _choose_categories,
@@ -167,7 +171,7 @@ def _choose_centre(direct: Entrant) -> Entrant:
     if plan.spec.recipe.centre is not None or plan.is_rough:
         return direct
     if plan.terrain:
-        worth_trying = direct.fits.has_centre
+        worth_trying = direct.fits.has_centre and not plan.is_staged
     else:
         worth_trying = is_plain_amount(plan.spec, plan.loss) and (not linear or is_lopsided(plan.loss, plan.data))
     if not worth_trying:

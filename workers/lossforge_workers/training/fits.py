@@ -20,7 +20,7 @@ from lossforge.tasks.metrics import METRICS
 from lossforge_workers.backends import XGBOOST_VERSION, Boosted, Run, Watch
 from lossforge_workers.gradients.balance import BalancedLoss, log_scale_for
 from lossforge_workers.gradients.centre import centre_problem, tamed
-from lossforge_workers.gradients.start import Start, start_fit, start_general
+from lossforge_workers.gradients.start import Start, start_fit, start_general, start_spread
 from lossforge_workers.matrix.design import Design
 from lossforge_workers.matrix.source import Source
 from lossforge_workers.matrix.unseen import average_unseen, with_most_rows
@@ -121,7 +121,7 @@ class Fits:
         if not source.categories:
             return {}
         data = plan.data.take(fold.train)
-        centres = self._centres(data) if not plan.loss.has_several_margins else None
+        centres = self._centres(data) if plan.is_staged or not plan.loss.has_several_margins else None
         if centres is not None:
             start = start_fit(*centre_problem(data, centres), 1, Scale())
         elif plan.exact:  # a true Hessian may be negative, and so no measure of rows
@@ -194,7 +194,7 @@ class Fits:
             data = plan.data.take(visible[followed])
             train = rows(data, starts[0].base + self._added(data), [starts[0].leaf_unit])
         if len(self.held) and names:
-            watched = [fold.held[trainer.visible_held] for fold in self.folds]
+            watched = self.watched_rows()
             data = plan.held_data.take(np.concatenate(watched))
             bases = np.repeat([start.base for start in starts], [len(each) for each in watched], axis=0)
             held = rows(data, bases + self._added(data), [start.leaf_unit for start in starts])
@@ -209,12 +209,9 @@ class Fits:
 
     def finish(self, boosted: Boosted) -> list[Fit]:
         """Each fold's fit as it would be served."""
-        fits, each = [], zip(boosted.forests(), self.starts, self.designs, self.folds, strict=True)
-        for grown, start, design, fold in each:
-            nodes = grown.nodes.copy()
-            units = np.resize(start.leaf_unit, len(grown.roots))  # the trees take the margins in turn
-            nodes["value"] = nodes["value"] * np.repeat(units, np.diff(grown.roots, append=len(nodes)))
-            fit = Fit(design, Forest(nodes, grown.roots, start.base.copy()), self.scale, fold.train, self.offset_shares)
+        fits, each = [], zip(self._forests(boosted), self.designs, self.folds, strict=True)
+        for forest, design, fold in each:
+            fit = Fit(design, forest, self.scale, fold.train, self.offset_shares)
             with_most_rows(fit.forest, design.complete)
             average_unseen(fit.forest, design.categories)
             if self.plan.loss.definition.keeps_total:
@@ -223,6 +220,44 @@ class Fits:
                 )
             fits.append(fit)
         return fits
+
+    def _forests(self, boosted: Boosted) -> list[Forest]:
+        grown = list(zip(boosted.forests(), self.starts, strict=True))
+        if not self.plan.is_staged:
+            return [forest.scaled(start.leaf_unit, start.base) for forest, start in grown]
+        firsts = [forest.scaled(np.ravel(start.leaf_unit)[:1], start.base[:1]) for forest, start in grown]
+        if self.work.spread is None:  # the other margins stay as they start
+            return [
+                first.beside(Forest.of_constant(start.base[1:]))
+                for first, start in zip(firsts, self.starts, strict=True)
+            ]
+        starts, unwatched = (
+            self.spread_starts(self.work.spread.centres),
+            Watch(partial(measure_round, None, None), slice(0)),
+        )
+        settings = self.work.spread.settings.model_copy(update={"max_bin": bins_for(self.plan, self.work.source.width)})
+        spreads = self.boost_spread(starts, settings, unwatched)
+        each = zip(firsts, spreads.forests(), starts, strict=True)
+        return [first.beside(forest.scaled(start.leaf_unit, start.base)) for first, forest, start in each]
+
+    def spread_starts(self, centres: Floats) -> list[Start]:
+        plan = self.plan
+        assert plan.terrain
+        return [
+            start_spread(Surface(plan.loss, self.scale, plan.data.take(fold.train)), plan.terrain, centres[fold.train])
+            for fold in self.folds
+        ]
+
+    def boost_spread(self, starts: list[Start], settings: Booster, watch: Watch) -> Boosted:
+        """On the same matrices as the first margin."""
+        problems = [start.problem for start in starts]
+        return self._trainer.boost(
+            Run("spread", problems, [[]] * len(starts), settings, self.plan.spec.seed, watch), Progress()
+        )
+
+    def watched_rows(self) -> list[Indices]:
+        """Of each fold's held-out rows, those that a watch sees."""
+        return [fold.held[self._trainer.visible_held] for fold in self.folds]
 
     def held_margins(self, fits: Sequence[Fit]) -> Floats:
         """In the order of `held`."""

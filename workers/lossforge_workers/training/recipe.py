@@ -20,6 +20,7 @@ from lossforge_workers.training.refit import fit_all_rows, served_fit
 from lossforge_workers.training.rival import plain_plan, train_rival
 from lossforge_workers.training.screen import screen
 from lossforge_workers.training.spellings import settle_spellings
+from lossforge_workers.training.spread import with_spread_planned
 from lossforge_workers.training.stand_in import as_true_loss, standing_in
 from lossforge_workers.training.tune import tune
 from lossforge_workers.training.validate import Validated, validate
@@ -38,7 +39,7 @@ def train(given: Plan, backend: Backend, progress: Progress, trained_by: str) ->
 
 
 def _fit(plan: Plan, backend: Backend, progress: Progress) -> tuple[Source, Trained]:
-    work = Workspace(plan, backend.load(plan, report_rows(plan).sample), backend, progress)
+    work = with_spread_planned(Workspace(plan, backend.load(plan, report_rows(plan).sample), backend, progress))
     steps = _with_validation if plan.spec.validation else _without_validation
     trained = as_true_loss(steps(replace(work, plan=standing_in(plan))), plan) if plan.stand_in else steps(work)
     if costs_may_bend_probabilities(plan):

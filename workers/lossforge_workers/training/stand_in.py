@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-from lossforge.bundle import Forest
 from lossforge.planning import Plan
 from lossforge.planning.decisions import with_stakes
 from lossforge_workers.evaluation.scoring import outcomes_of
@@ -21,8 +20,6 @@ def as_true_loss(trained: Trained, plan: Plan) -> Trained:
     assert plan.stand_in
     slope, bias, name = plan.stand_in.slope, plan.stand_in.bias, plan.stand_in.loss.definition.name
     forest, link, calibration = trained.fit.forest, trained.link, trained.link.calibration
-    nodes = forest.nodes.copy()
-    nodes["value"] *= slope
     if plan.spec.calibration == "auto":
         line = {"start": slope * calibration.start + bias, "step": slope * calibration.step}
         link = replace(link, calibration=calibration.model_copy(update=line))
@@ -34,7 +31,7 @@ def as_true_loss(trained: Trained, plan: Plan) -> Trained:
     return replace(
         trained,
         plan=replace(plan, spec=trained.plan.spec),
-        fit=replace(trained.fit, forest=Forest(nodes, forest.roots, slope * forest.base + bias)),
+        fit=replace(trained.fit, forest=forest.scaled(slope, slope * forest.base + bias)),
         link=link,
         held_out=held_out,
         checks=checks and checks.model_copy(update={"rows": f"{checks.rows}, by the {name} loss that stood in"}),

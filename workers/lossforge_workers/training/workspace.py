@@ -3,9 +3,19 @@
 from dataclasses import dataclass
 
 from lossforge.planning import Plan
+from lossforge.runtime.arrays import Floats
+from lossforge.schemas.specs import Booster
 from lossforge_workers.backends import Backend
 from lossforge_workers.matrix.source import Source
 from lossforge_workers.progress import Progress
+
+
+@dataclass(frozen=True)
+class SpreadPlan:
+    """How a staged loss learns its margins after the first."""
+
+    centres: Floats  # each row's first sum, from a fit that did not see the row
+    settings: Booster
 
 
 @dataclass(frozen=True)
@@ -14,3 +24,4 @@ class Workspace:
     source: Source
     backend: Backend
     progress: Progress
+    spread: SpreadPlan | None = None
