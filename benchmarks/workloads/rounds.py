@@ -6,11 +6,12 @@ import numpy as np
 import xgboost
 
 from benchmarks.common import BOOSTER, frame_of, made_up, report, seconds
-from lossforge.losses import BUILT_IN, bind
+from lossforge.losses import bind
 from lossforge.losses.kernel import Kernel
 from lossforge.runtime.cpu import usable_cpus
 from lossforge.schemas.losses import Objective
 from lossforge_workers.progress import Progress
+from tests.support.samples import BY_KERNEL
 from tests.support.training import fit, store
 
 ROWS, ROUNDS = 1_000_000, 100
@@ -60,7 +61,7 @@ def run(bench):
     labels = {"logit": np.float32(signal > np.quantile(signal, 0.9)), "identity": signal, "log": np.exp(signal / 8)}
     time_kernel(bench, labels["logit"])
     table, theirs = store(frame_of(matrix, **labels)), xgboost.QuantileDMatrix(matrix)
-    losses = {name: {"loss": name} for name, loss in BUILT_IN.items() if loss.task != "multiclass"}
+    losses = {name: {"loss": name} for name, loss in BY_KERNEL.items() if loss.task != "multiclass"}
     for name, objective in (losses | {"a formula": FORMULA}).items():
         link = bind(Objective(**objective)).definition.link
         theirs.set_label(labels[link])

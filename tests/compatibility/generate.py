@@ -29,6 +29,8 @@ MODELS = {
     "risk": ("late", "focal", {}),
     "speed": ("speed", "softmax", {}),
     "complaints": ("complaints", "poisson", {"exposure": "parcels"}),
+    "bell": ("minutes", "log_normal", {}),
+    "whole": ("minutes", "distribution", {}),
 }
 
 

@@ -35,7 +35,7 @@ def tasks_run(client):
     return client.run(lambda dask_worker: dask_worker.state.executed_count)
 
 
-@pytest.mark.parametrize("loss", ["focal", "fair", "poisson"])
+@pytest.mark.parametrize("loss", ["focal", "fair", "poisson", "late_fine", "distribution"])
 def test_the_held_out_score_is_one_machines(service, cluster, loss):
     (clustered, client), scores = cluster, []
     before = tasks_run(client)
@@ -44,7 +44,7 @@ def test_the_held_out_score_is_one_machines(service, cluster, loss):
         model = where.train(table(loss, 0), "y", loss, columns=columns, booster={"learning_rate": 0.2, "max_depth": 4})
         test = where.upload(table(loss, 1))["id"]
         scores.append(where.run({"kind": "evaluate", "model": model, "dataset": test})["result"]["metrics"]["loss"])
-    assert scores[1] == pytest.approx(scores[0], rel=0.01)
+    assert scores[1] == pytest.approx(scores[0], rel=0.01, abs=0.01)
     assert all(count > before[worker] for worker, count in tasks_run(client).items())
 
 

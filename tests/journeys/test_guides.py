@@ -47,4 +47,6 @@ def test_delivery_times(service, tmp_path):
     assert figure(printed, "share_late:") < 0.6 * figure(printed, "share_late: .* against")
     assert figure(printed, "bias:") > 3
     assert figure(printed, "level 0.9: covers") == approx(90, abs=4)
+    assert 0 < figure(printed, "six hours:") < 0.3 and 330 < figure(printed, "Promise:") < 400
+    assert figure(printed, "Cost a flight:") < 45 and figure(printed, "share fined:") < 0.15
     assert figure(printed, "December:") < 80 and "score stable" in printed

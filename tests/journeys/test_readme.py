@@ -17,6 +17,8 @@ def test_the_examples_run_and_agree(tmp_path):
     with Service(tmp_path / "service") as service:
         for language in ("sh", "python"):
             run_blocks(code_blocks(ROOT / "README.md", language), language, tmp_path, reaching(service))
+        asked = run_blocks(code_blocks(ROOT / "docs/distributions.md", "python"), "python", tmp_path, reaching(service))
+        assert "prediction_0.95" in asked
         worked = run_blocks(code_blocks(ROOT / "docs/boosting.md", "python"), "python", tmp_path, reaching(service))
     by_curl, by_python, by_cli = (pl.read_csv(tmp_path / f"by-{way}.csv") for way in ("curl", "python", "cli"))
     assert by_curl.equals(by_python) and by_curl.equals(by_cli)

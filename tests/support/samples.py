@@ -6,6 +6,9 @@ from lossforge.losses import BUILT_IN
 
 QUICK = {"rounds": 40, "learning_rate": 0.2}
 
+# The others name their margins or have steps, and tests/workers/training/test_costs.py holds them to the same.
+BY_KERNEL = {name: loss for name, loss in BUILT_IN.items() if not (loss.names_its_margins or loss.has_steps)}
+
 
 def sample(task="regression", rows=600, seed=0):
     """y rises with a and b, and is higher for kind `north`. `task` may be a loss's name."""

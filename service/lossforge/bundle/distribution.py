@@ -75,7 +75,7 @@ class Answers:
         log_odds = np.empty(len(margins))
         for start in range(0, len(margins), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
-            shapes = own.blend(margins[rows]) @ self._shapes
+            shapes = _mixed(own.blend(margins[rows]), self._shapes)
             knot = np.clip((shapes < standard[rows, None]).sum(axis=1) - 1, 0, len(LOG_ODDS) - 2)
             low, high = np.take_along_axis(shapes, knot[:, None] + [0, 1], axis=1).T
             log_odds[rows] = LOG_ODDS[knot] + (standard[rows] - low) / (high - low) * (LOG_ODDS[1] - LOG_ODDS[0])
@@ -89,9 +89,14 @@ class Answers:
 
     def _values(self, margins: Floats, standard: Floats) -> Floats:
         own = self._distribution
-        values = margins[:, :1] + _exp(margins[:, 1:]) * (own.blend(margins) @ standard)
+        values = margins[:, :1] + _exp(margins[:, 1:]) * _mixed(own.blend(margins), standard)
         values = _exp(values) - own.shift if own.logs else values
         return np.asarray(np.clip(np.floor(values + 0.5) if own.whole else values, own.floor, own.ceiling))
+
+
+def _mixed(blend: Floats, shapes: Floats) -> Floats:
+    """A matrix product would round a row differently alone and in a batch."""
+    return np.asarray(sum(shares[:, None] * shape for shares, shape in zip(blend.T, shapes, strict=True)))
 
 
 def _exp(values: Floats) -> Floats:

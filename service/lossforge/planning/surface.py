@@ -18,7 +18,7 @@ from lossforge.schemas.models import Scale
 
 SAMPLE_ROWS = 2000
 TRIED_LEVELS = np.linspace(0.01, 0.99, 25)
-FAR = 30.0  # units
+FURTHEST_SHIFT, FAR = 12.0, 30.0  # units
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,9 @@ class Surface:
         """What to add to every row's sums. A search along each margin in turn, which steps and kinks do not mislead."""
         zeros, options = np.zeros(self.count), {"xtol": 1e-3, "ftol": 1e-5, "maxfev": 300 * self.count}
         found = optimize.minimize(lambda x: self.mean(sums + x * self.units), zeros, method="Powell", options=options)
-        return np.asarray(found.x * self.units) if found.fun < self.mean(sums) else zeros
+        # A spread of errors that are all exactly 0 would run off to minus infinity.
+        furthest = np.array([FURTHEST_SHIFT if target is None else np.inf for target in self.targets])
+        return np.asarray(np.clip(found.x, -furthest, furthest) * self.units) if found.fun < self.mean(sums) else zeros
 
     def _tried(self, sums: Floats, margin: int) -> list[Floats]:
         target, label = self.targets[margin], self.data.label

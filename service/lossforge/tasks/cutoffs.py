@@ -83,4 +83,5 @@ PROBABLY, CLEARLY = 1.0, 2.0
 # To fail a check, a fit must also lose by enough to matter.
 WORSE_THAN_CONSTANT = 0.02  # of the constant's loss
 WORSE_THAN_REFERENCE = 0.02  # of the reference's loss, or of its gain over the constant if that is less
+AS_GOOD = 0.005  # of the log loss: what one forest may give up, to spare a second for the probabilities
 STILL_LEARNING = 0.005  # of the gain so far, made in the last tenth of the rounds

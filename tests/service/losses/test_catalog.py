@@ -14,8 +14,9 @@ from lossforge.losses.kernel import Kernel
 from lossforge.schemas.losses import LossQuery, Objective
 from lossforge.tasks.two_classes import derived_calibration
 from tests.support.oracle import exact
+from tests.support.samples import BY_KERNEL
 
-ONE_MARGIN = [name for name, loss in BUILT_IN.items() if loss.task != "multiclass"]
+ONE_MARGIN = [name for name, loss in BY_KERNEL.items() if loss.task != "multiclass"]
 
 
 def variants(name):

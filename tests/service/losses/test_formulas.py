@@ -137,7 +137,7 @@ def test_many_rows_get_what_each_gets_alone():
         ("max(y, " * 20 + "z" + ")" * 20, "too large"),
         ("max(z)", "takes 2 arguments"),
         ("(p - y)**2", "binary"),
-        ("y**2", "gradient in the margin z is zero"),
+        ("y**2", "does not depend on the margin z"),
         ("z**2", "label y"),
         ("", "syntax"),
     ],

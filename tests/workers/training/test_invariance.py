@@ -3,15 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lossforge.losses import BUILT_IN
 from lossforge_workers.progress import Progress
-from tests.support.samples import QUICK, rows_of, sample
+from tests.support.samples import BY_KERNEL, QUICK, rows_of, sample
 from tests.support.training import fit, fit_again, predict
 
 quick = settings(max_examples=2, derandomize=True, deadline=None, database=None)
 factors = st.sampled_from([1 / 60, 3.7e-6, 1609.344, 7e9])
 seeds = st.integers(1, 1000)
-REGRESSION = [(name, {}) for name, loss in BUILT_IN.items() if loss.task == "regression"]
+REGRESSION = [(name, {}) for name, loss in BY_KERNEL.items() if loss.task == "regression"]
 
 
 @pytest.mark.parametrize(("loss", "params"), [*REGRESSION, ("log_cosh", {"relative": True})])
@@ -23,7 +22,7 @@ def test_the_targets_unit_changes_only_the_predictions_unit(loss, params, factor
     np.testing.assert_allclose(scaled / factor, predict(fit(table, loss, params), table), 1e-4)
 
 
-@pytest.mark.parametrize("loss", BUILT_IN)
+@pytest.mark.parametrize("loss", BY_KERNEL)
 @quick
 @given(factor=factors, seed=seeds)
 def test_scaling_weights_changes_nothing_and_weight_zero_is_absence(loss, factor, seed):

@@ -4,14 +4,13 @@ from scipy import optimize
 from sklearn import metrics
 
 from lossforge.errors import InvalidInput
-from lossforge.losses import BUILT_IN
-from tests.support.samples import QUICK, sample
+from tests.support.samples import BY_KERNEL, QUICK, sample
 from tests.support.training import fit, plan, predict
 
 NO_SPLIT = {"validation": None, "booster": {"rounds": 1, "learning_rate": 1e-6, "gamma": 1e12}}
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BY_KERNEL)
 def test_the_intercept_minimises_the_weighted_loss(name):
     table = sample(name, 201)
     table["w"] = np.random.default_rng(0).uniform(0.1, 5, 201)
@@ -28,7 +27,7 @@ def test_the_intercept_minimises_the_weighted_loss(name):
     assert any("no split" in warning for warning in trained.card.warnings)
 
 
-@pytest.mark.parametrize("name", BUILT_IN)
+@pytest.mark.parametrize("name", BY_KERNEL)
 def test_every_loss_learns_with_its_defaults(name):
     table, fresh = sample(name), sample(name, 2000, seed=1)
     loss, label = plan(table, name).loss, fresh["y"].astype(float)

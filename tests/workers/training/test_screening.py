@@ -104,3 +104,32 @@ def test_a_small_segment_of_huge_labels_is_learnt_and_does_not_freeze_a_robust_l
     assert not plan(table, "squared").warnings
     for scale in "linear", None:
         assert np.abs(predict(fit(table, "absolute", recipe={"scale": scale}), fresh) / fresh["y"] - 1).mean() < 0.3
+
+
+@pytest.mark.parametrize("decimals", [1, 6])
+def test_copies_that_a_join_has_varied_stay_together(decimals):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(5, 1500)).round(decimals)
+    loans = {f"x{k}": values for k, values in enumerate(x)} | {"y": 1 * (x[0] + 2 * rng.normal(size=1500) > 1)}
+    chosen = rng.permutation(np.arange(1500).repeat(rng.integers(1, 7, 1500)))
+    joined = {name: values[chosen] for name, values in loans.items()}
+    joined |= {"payment": rng.gamma(2, 50, len(chosen)).round(2), "channel": rng.choice(["web", "app"], len(chosen))}
+    model = fit(joined, "logistic", booster=QUICK)
+    assert any("copies of other rows, but for 'payment', 'channel'" in warning for warning in model.card.warnings)
+    assert model.card.metrics["auc"] < 0.75
+
+
+def test_rows_that_share_a_place_but_not_their_label_are_no_copies():
+    rng = np.random.default_rng(0)
+    (north, east), place, size = rng.random((2, 900)), rng.integers(900, size=4000), rng.random(4000)
+    table = {"north": north[place], "east": east[place], "size": size}
+    table["y"] = 1 * (rng.normal(size=900)[place] + size + rng.normal(size=4000) > 0.5)
+    assert not any("copies" in warning for warning in fit(table, "logistic", booster=QUICK).card.warnings)
+
+
+@pytest.mark.parametrize(("value", "left_out"), [(9_999_999, True), (2_500_000, False)])
+def test_many_far_labels_are_named_and_left_out_only_if_they_are_nines(value, left_out):
+    table = sample(rows=3000)
+    table["y"][:40] = value
+    found = plan(table, "squared")
+    assert "and 37 more like them" in found.warnings[0] and len(found.data) == 3000 - 40 * left_out

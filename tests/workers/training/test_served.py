@@ -103,3 +103,19 @@ def test_linex_finds_each_groups_own_best_value(scale):
     model = fit({"group": group, "y": y}, "linex", {"scale": 20}, recipe={"scale": scale})
     best = [20 * np.log(np.exp(y[group == number] / 20).mean()) for number in range(5)]
     np.testing.assert_allclose(predict(model, {"group": np.arange(5)}), best, rtol=0.05, atol=1)
+
+
+def test_a_change_of_level_in_the_last_weeks_is_served():
+    (table, _), (fresh, chance) = loans(20_000, 0, 900, 855, 0), loans(10_000, 900, 990, 855, 1)
+    served = predict(fit(table, "logistic", validation={"time": "day"}), fresh)
+    assert served.mean() == pytest.approx(chance.mean(), rel=0.2)
+
+
+@pytest.mark.parametrize("seasonal", [False, True])
+def test_months_count_only_if_their_effect_repeats(seasonal):
+    rng = np.random.default_rng(3)
+    day, x = rng.integers(0, 900, 8000), rng.normal(size=8000)
+    effect = 6 * np.sin(2 * np.pi * day / 365) if seasonal else 8 * (day > 790)
+    table = {"day": np.datetime64("2022-01-01") + day, "x": x, "y": 40 + 6 * x + effect + rng.normal(0, 4, 8000)}
+    model = fit(table, "quantile", {"level": 0.9}, validation={"time": "day"}, booster=QUICK)
+    assert model.card.spec["recipe"]["months"] == seasonal

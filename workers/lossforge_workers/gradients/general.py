@@ -16,8 +16,8 @@ from lossforge.runtime.arrays import Floats, Indices, Singles, evenly
 from lossforge_workers.gradients.centre import tamed
 from lossforge_workers.gradients.problem import LEAST_FLOOR, RESIDUAL_SAMPLE, not_finite, usual_size
 
-LONGEST_STEP = 3  # reaches
-TRIED_REACHES = 2.0 ** np.arange(-30, 30)
+LONGEST_STEP, FURTHEST = 3, 25  # reaches
+MOST_DOUBLINGS = 30
 
 
 @dataclass(frozen=True)
@@ -89,6 +89,8 @@ class GeneralGradients:
                 gradient, curvature = sums[:, margin] - target, np.ones(len(sums))
             else:
                 gradient, curvature = self._safe_slopes(sums, margin)
+            if target is None:  # where every error is exactly 0, a spread would shrink until it overflowed
+                gradient = np.where(-np.sign(gradient) * trees[:, place] * unit > FURTHEST * max(unit, 1), 0, gradient)
             mean = self.mean_over_shares(float(curvature @ problem.weight) / len(sums))
             if not np.isfinite(mean):
                 raise not_finite()
@@ -140,13 +142,15 @@ def _reach_of_gradient(surface: Surface, base: Floats, margin: int) -> float:
     def gradient(shift: float) -> Floats:
         return _true_slopes(surface, with_one(base, margin, base[..., margin] + shift), margin)[0]
 
-    size = np.abs(gradient(0)).mean()
-    at = np.searchsorted(TRIED_REACHES, 1.0)
+    def change(reach: float) -> float:
+        return float(np.abs(gradient(reach) - gradient(-reach)).mean())
 
-    def is_far(reach: float) -> bool:
-        return not np.abs(gradient(reach) - gradient(-reach)).mean() < size
-
-    step = -1 if is_far(1.0) else 1
-    while 0 < at < len(TRIED_REACHES) - 1 and is_far(TRIED_REACHES[at + step]) == (step < 0):
-        at += step
-    return float(TRIED_REACHES[at]) if 0 < at < len(TRIED_REACHES) - 1 else 1.0
+    size, reach = np.abs(gradient(0)).mean(), 1.0
+    if not 0 < change(reach) < np.inf:  # it is straight, or overflows, and so tells nothing
+        return reach
+    factor = 0.5 if change(reach) >= size else 2.0
+    for _ in range(MOST_DOUBLINGS):
+        if (change(reach * factor) < size) == (factor < 1) or not np.isfinite(change(reach * factor)):
+            return reach
+        reach *= factor
+    return 1.0

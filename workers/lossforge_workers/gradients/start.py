@@ -10,6 +10,7 @@ from lossforge.planning.surface import SAMPLE_ROWS, Surface, with_one
 from lossforge.planning.terrain import Terrain
 from lossforge.runtime.arrays import Floats, Singles, at_random, row_numbers
 from lossforge.schemas.models import Scale
+from lossforge.schemas.specs import Recipe
 from lossforge_workers.gradients.balance import BalancedLoss
 from lossforge_workers.gradients.general import GeneralProblem
 from lossforge_workers.gradients.intercept import best_intercept
@@ -30,17 +31,22 @@ class Start:
         return gradients.T, curvatures.T
 
 
-def start_general(surface: Surface, terrain: Terrain, blur: float, base: float | None = None) -> Start:
-    """A rough margin starts in the middle of its targets: its best constant may be on a plateau, far from any row."""
+def start_general(surface: Surface, terrain: Terrain, recipe: Recipe, base: float | None = None) -> Start:
+    """A rough margin starts in the middle of its targets: its best constant may be on a plateau, far from any row.
+
+    With neither centre nor blur, it starts at that constant all the same.
+    """
     if base is not None:
         sums = np.array([base])
+    elif any(terrain.rough) and not (recipe.centre or recipe.blur) and surface.scale == terrain.scale:
+        sums = surface.sample().best_constant(terrain.constant)
     else:
         sums = terrain.constant.copy()
         if not all(terrain.rough):
             sums = surface.sample().best_constant(sums, search_widely=False)
         for margin in np.flatnonzero(terrain.rough):
             sums[margin] = np.median(np.asarray(surface.targets[margin]))
-    problem = GeneralProblem.at(surface, sums, slice(1 if terrain.staged else None), terrain.rough, blur)
+    problem = GeneralProblem.at(surface, sums, slice(1 if terrain.staged else None), terrain.rough, recipe.blur or 0)
     return Start(problem, sums, problem.reaches)
 
 

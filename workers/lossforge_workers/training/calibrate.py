@@ -103,11 +103,12 @@ def _fit_on_recent(work: Workspace, recent: Validated) -> tuple[Correction, Outc
     return correction, replace(unseen, margins=today).outcomes(plan, correction)
 
 
-def calibrate_without_validation(work: Workspace, recipe: Recipe, settings: Booster) -> tuple[Link, list[str]]:
-    if known := known_link(work.plan, work.plan.loss):
-        return known, []
-    correction, warnings = _fit_aside(work, [row_numbers(len(work.plan.data))], recipe, settings, adjust=False)
-    return correction.link, warnings
+def calibrate_without_validation(work: Workspace, recipe: Recipe, settings: Booster) -> tuple[Correction, list[str]]:
+    """A spread is only right if it is that of these very settings' errors, so it is always measured."""
+    plan = work.plan
+    if (uncorrected := _uncorrected(plan)) and not plan.is_staged:
+        return uncorrected, []
+    return _fit_aside(work, [row_numbers(len(plan.data))], recipe, settings, adjust=plan.is_staged)
 
 
 def _fit_aside(
@@ -118,7 +119,7 @@ def _fit_aside(
     enough = [rows for rows in row_sets if len(rows) >= max(cutoffs.FEWEST_ROWS_TO_SPLIT, 2 * len(plan.classes))]
     pairs = [(rows, _random_quarter(plan, rows)) for rows in enough]
     if not (folds := [Fold(np.setdiff1d(rows, part), part) for rows, part in pairs if len(part)]):
-        warning = "There are too few rows to calibrate this loss, so its outputs are not true probabilities."
+        warning = "There are too few rows to calibrate this loss, so its probabilities or spreads may be far off."
         return _uncorrected(plan) or Correction(plan.plain_link, np.zeros(plan.margins)), [warning]
     fits = Fits(work, folds, recipe)
     margins = fits.held_margins(fits.finish(fits.boost(settings, work.progress, "calibrate")))

@@ -67,6 +67,9 @@ class Fit:
     rows: Indices  # those that it was trained on
     offset_shares: Floats
 
+    def shifted(self, shift: Floats) -> "Fit":
+        return replace(self, forest=replace(self.forest, base=self.forest.base + shift))
+
     def margins(self, source: Source, data: Labelled, positions: Indices, held: bool = False) -> Floats:
         """From the production scorer. With `held`, `data` is the held-out table's."""
         sums = source.sums(self.forest, source.rows(self.design, positions, held=held))
@@ -100,7 +103,7 @@ class Fits:
         plan = self.plan
         data, base = plan.data.take(positions), plan.spec.booster.base_margin
         if plan.terrain:
-            return start_general(Surface(loss, self.scale, data), plan.terrain, self.recipe.blur or 0, base)
+            return start_general(Surface(loss, self.scale, data), plan.terrain, self.recipe, base)
         return start_fit(loss, data, plan.margins, self.scale, plan.exact, base)
 
     def _centres(self, data: Labelled) -> Floats | None:

@@ -21,11 +21,11 @@ def costs_may_bend_probabilities(plan: Plan) -> bool:
 
 
 def with_probabilities_of(plain: Trained, trained: Trained) -> Trained:
-    """One forest is kept if it does as well on held-out rows, as where costs are unrelated to the features."""
+    """One forest is kept if held-out rows show that it does as well, as it may where features hide the costs."""
     held_out = trained.held_out
     if held_out and plain.held_out:
         gain = Gain.between(_log_losses(held_out), _log_losses(plain.held_out), held_out.weight)
-        if not gain.beyond(cutoffs.PROBABLY):
+        if gain.size + cutoffs.CLEARLY * gain.standard_error < cutoffs.AS_GOOD * gain.before:
             return trained
         held_out = replace(held_out, prediction=plain.held_out.prediction, threshold=plain.held_out.threshold)
     return replace(trained, probability_fit=plain.fit, link=plain.link, threshold=plain.threshold, held_out=held_out)

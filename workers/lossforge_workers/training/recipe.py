@@ -86,6 +86,8 @@ def _choose_and_validate(work: Workspace) -> tuple[Workspace, Tuning | None, Val
 def _without_validation(work: Workspace) -> Trained:
     plan = work.plan
     recipe, settings = choose_without_validation(work)
-    link, warnings = calibrate_without_validation(work, recipe, settings)
+    correction, warnings = calibrate_without_validation(work, recipe, settings)
     fit, curves = fit_all_rows(work, recipe, settings, "train")
-    return Trained(plan.choosing(recipe=recipe, booster=settings), fit, link, curves, warnings)
+    return Trained(
+        plan.choosing(recipe=recipe, booster=settings), fit.shifted(correction.shift), correction.link, curves, warnings
+    )

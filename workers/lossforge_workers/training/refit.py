@@ -1,7 +1,5 @@
 """The fit that is served."""
 
-from dataclasses import replace
-
 from lossforge.planning import Fold
 from lossforge.runtime.arrays import Floats, row_numbers
 from lossforge.schemas.models import Curves
@@ -13,7 +11,7 @@ from lossforge_workers.training.workspace import Workspace
 
 def served_fit(work: Workspace, validated: Validated, shift: Floats) -> Fit:
     fit = fit_all_rows(work, validated.recipe, validated.found, "refit")[0] if work.plan.refit else validated.fits[0]
-    return replace(fit, forest=replace(fit.forest, base=fit.forest.base + shift))
+    return fit.shifted(shift)
 
 
 def fit_all_rows(work: Workspace, recipe: Recipe, settings: Booster, stage: str) -> tuple[Fit, Curves]:
