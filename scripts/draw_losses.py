@@ -15,9 +15,10 @@ VIEWS = {
     "logit": (np.linspace(-4, 4, 301), [0, 1], "margin"),
     "log": (np.log(np.linspace(0.3, 8, 301)), [2], "prediction, for a label of 2"),
 }
+NOT_DRAWN = ("mape", "late_fine")  # one needs a label above 0, and the other has a step
 
 for link, (margins, labels, axis_name) in VIEWS.items():
-    names = [name for name, loss in BUILT_IN.items() if loss.link == link]
+    names = [name for name, loss in BUILT_IN.items() if loss.link == link and name not in NOT_DRAWN]
     columns = min(5, len(names))
     rows = -(-len(names) // columns)
     figure, axes = plt.subplots(rows, columns, figsize=(2.3 * columns, 2.1 * rows + 0.3), layout="constrained")
