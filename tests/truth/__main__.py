@@ -14,16 +14,16 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--matching", default="", help="run only the problems whose name holds this")
     parser.add_argument("--small", action="store_true", help="leave out the tables of over 20,000 rows")
-    parser.add_argument("--costs", action="store_true", help="run only the losses of costs.py")
+    parser.add_argument("--general", action="store_true", help="run only the losses that no kernel trains")
     options = parser.parse_args()
     set_up_pools(1)
     from tests.truth.costs import CostProblem, cost_problems, judge_cost
     from tests.truth.judge import MOST_REGRET, judge
-    from tests.truth.problems import Problem, problems
+    from tests.truth.problems import Problem, general_problems, problems
 
     named = [(CostProblem if name.count("/") == 3 else Problem).parse(name) for name in options.problems]
-    shapes = [] if options.costs else problems(options.seed, large=not options.small)
-    chosen = named or [*shapes, *cost_problems(options.seed)]
+    shapes = [] if options.general else problems(options.seed, large=not options.small)
+    chosen = named or [*shapes, *general_problems(options.seed), *cost_problems(options.seed)]
     chosen = sorted((problem for problem in chosen if options.matching in str(problem)), key=lambda p: p.rows < 50_000)
     verdicts = []
     with ProcessPoolExecutor(usable_cpus(), multiprocessing.get_context("spawn")) as pool:

@@ -106,6 +106,11 @@ def train(problem, frame):
     return fit(frame, LOSSES[problem.loss].objective, held=held, **problem.spec())
 
 
+def served(bundle, fresh):
+    predictions = predict(bundle, fresh).reshape(fresh.height, -1)
+    return predictions[:, :1] if bundle.card.named_outputs else predictions
+
+
 def judge(problem):
     verdict, frame, start = Verdict(str(problem)), problem.sample("train").frame, time.perf_counter()
     try:
@@ -117,7 +122,7 @@ def judge(problem):
     params = bundle.card.spec["objective"]["params"]
     truth = Truth(problem, params)
     fresh = truth.fresh.frame
-    ours = predict(bundle, fresh).reshape(fresh.height, -1)
+    ours = served(bundle, fresh)
     # On a small table, much depends on which rows XGBoost stops on. Its middle result of three is the mark.
     runs = [plain_xgboost(problem, frame, fresh, params, seed) for seed in range(3 if problem.rows < FROM_ROWS else 1)]
     theirs = sorted(runs, key=truth.regret)[len(runs) // 2]
@@ -136,7 +141,7 @@ def judge(problem):
     if problem.scheme != "none":
         verdict.faults += untrue_figures(problem, bundle, truth, ours)
     if problem.also_one_fewer:
-        other = predict(train(problem, frame[:-1]), fresh).reshape(fresh.height, -1)
+        other = served(train(problem, frame[:-1]), fresh)
         jump, ratio = truth.regret(other) - verdict.regret, truth.worst_fifth(other) / verdict.worst_fifth
         if abs(jump) > MOST_JUMP or not 1 / MOST_FIFTH_JUMP < ratio < MOST_FIFTH_JUMP:
             verdict.faults.append(f"one row fewer moves regret by {jump:+.3f}, and the worst fifth {ratio:.2f} times")
@@ -149,8 +154,12 @@ def untrue_figures(problem, bundle, truth, predictions):
     # A fit on fewer rows is worse than the one that is served, so it may have up to three times as much to learn.
     unlearnt = 2 * truth.mean(truth.expected(predictions) - truth.least)
     unlearnt = np.inf if problem.scheme == "time-folds" else unlearnt  # the first fold has a quarter of the rows
-    figures = {"log_loss" if truth.loss.value is None else "loss": (truth.sampled(predictions), unlearnt)}
-    if "coverage" in reported:
+    own = "log_loss" if truth.loss.value is None else truth.loss.reported_as
+    figures = {own: (truth.sampled(predictions), unlearnt)} if own else {}
+    if bundle.calibration.distribution:
+        low, high = bundle.link.answers.quantiles(predict(bundle, truth.fresh.frame, "margin"), [0.05, 0.95]).T
+        figures["coverage"] = (1.0 * ((low <= label) & (label <= high)), 0)
+    elif "coverage" in reported:
         inside = (label <= predictions[:, -1]) & (predictions.shape[1] == 1 or label >= predictions[:, 0])
         figures["coverage"] = (1.0 * inside, 0)
     if problem.extra == "approval":
@@ -159,7 +168,7 @@ def untrue_figures(problem, bundle, truth, predictions):
         # The report is of a model that had not seen the shift. Only the threshold's promise is about the future.
         figures = {name: figures[name] for name in figures if name == "approval_rate"}
     elif problem.shape == "wild-value":
-        figures.pop("loss")  # fresh rows have no wild value
+        figures.pop(own, None)  # fresh rows have no wild value
     count = bundle.report["count"] // (3 if problem.shape == "copies" and problem.scheme != "dataset" else 1)
     # The fresh rows are a sample too.
     size = round(1 / (1 / count + 1 / len(label)))

@@ -1,7 +1,7 @@
 """Every loss written out again in NumPy, with the law that suits it and plain XGBoost's matching objective."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -19,6 +19,7 @@ class Loss:
     needs: frozenset = field(default_factory=frozenset)  # "positive" labels, or a "light" tail
     class_weights: tuple = ()
     degree: float = 1  # it grows as this power of an error's size
+    reported_as: str | None = "loss"  # the metric that is the mean of `value`
 
 
 def amount(objective, value, xgboost, *needs, degree=1):
@@ -80,7 +81,7 @@ def quantile(level):
 
 MEDIAN = {"objective": "reg:absoluteerror"}
 RELATIVE_MEDIAN = MEDIAN | {"relative": True}
-LOSSES = {
+KERNEL_LOSSES = {
     "squared": amount(named("squared"), lambda y, z, p: (z - y) ** 2, {"objective": "reg:squarederror"}, degree=2),
     "asymmetric_squared": amount(named("asymmetric_squared"), lambda y, z, p: sides(y, z) * (z - y) ** 2, {}, degree=2),
     "asymmetric_squared-relative": amount(
@@ -135,3 +136,30 @@ LOSSES = {
     "softmax-weighted": classes(named("softmax", class_weights=[1, 1, 1, 4]), 1, 1, 1, 4),
     "multiclass_focal": classes(named("multiclass_focal")),
 }
+# These take the other way through training. costs.py has many more, on one shape of data.
+GENERAL_LOSSES = {
+    "typed-smape": amount(
+        typed("abs(y - z) / (abs(y) + abs(z))"), lambda y, z, p: abs(y - z) / (y + abs(z)), MEDIAN, "positive"
+    ),
+    "typed-cauchy": amount(
+        typed("log1p(((y - z) / 10)**2)"), lambda y, z, p: np.log1p(((y - z) / 10) ** 2), MEDIAN, "light"
+    ),
+    "rmsle": amount(
+        named("rmsle"),
+        lambda y, z, p: np.log((1 + z.clip(0)) / (1 + y)) ** 2,
+        {"objective": "reg:squaredlogerror"},
+        "positive",
+        degree=2,
+    ),
+    "typed-poisson-on-mean": rate(
+        typed("2 * (where(y > 0, y * log(y), 0) - y * log(z) - y + z)"),
+        "count",
+        poisson,
+        {"objective": "count:poisson"},
+    ),
+    # Of several outputs, these judge the first.
+    "normal": replace(KERNEL_LOSSES["squared"], objective=named("normal"), reported_as=None),
+    "distribution": replace(KERNEL_LOSSES["absolute"], objective=named("distribution"), reported_as="mae"),
+    "negative_binomial": replace(KERNEL_LOSSES["poisson"], objective=named("negative_binomial"), reported_as=None),
+}
+LOSSES = KERNEL_LOSSES | GENERAL_LOSSES

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from tests.truth.laws import Law
-from tests.truth.losses import LOSSES
+from tests.truth.losses import GENERAL_LOSSES, KERNEL_LOSSES, LOSSES
 from tests.truth.shapes import SHAPES, names
 
 FRESH_ROWS = 6000
@@ -111,10 +111,10 @@ def suits(loss, shape):
     return loss.kind in shape.kinds and loss.needs <= has | ({"light"} if shape.noise < 0.1 else set())
 
 
-def problems(seed, losses_a_shape=9, large=True):
+def problems(seed, losses_a_shape=9, large=True, losses=KERNEL_LOSSES):
     """Every shape meets several losses, which take turns, so each loss meets several shapes."""
     rng = np.random.default_rng(seed)
-    waiting = [str(loss) for loss in rng.permutation(list(LOSSES))]
+    waiting = [str(loss) for loss in rng.permutation(list(losses))]
     schemes, sizes = cycle(rng.permutation([*SCHEMES, *["default"] * 4])), cycle(rng.permutation(SIZES))
 
     def make(shape, rows, scheme):
@@ -126,6 +126,7 @@ def problems(seed, losses_a_shape=9, large=True):
             scheme = "default"
         extras = {"rate": ["exposure"] * 2, "binary": ["approval"] * 2 * (scheme != "none" and shape != "few-cells")}
         extra = rng.choice(["plain", "plain", "plain", "weights", *extras.get(LOSSES[loss].kind, [])])
+        extra = "plain" if (loss, extra) == ("typed-poisson-on-mean", "exposure") else extra  # z is no logarithm
         return Problem(loss, str(shape), str(scheme), int(rows), seed, str(extra))
 
     found = [make(shape, next(sizes), next(schemes)) for shape in SHAPES for _ in range(losses_a_shape)]
@@ -133,3 +134,7 @@ def problems(seed, losses_a_shape=9, large=True):
     for rows in (*SMALL_CUTOFFS * max(1, losses_a_shape // 3), *LARGE_CUTOFFS * large):
         found.append(replace(make(rng.choice(steady), rows, "default"), also_one_fewer=True))
     return found + [make(rng.choice(list(SHAPES)), 300_000, next(schemes))] * large
+
+
+def general_problems(seed, losses_a_shape=2):
+    return problems(seed, losses_a_shape, large=False, losses=GENERAL_LOSSES)

@@ -6,9 +6,9 @@ from lossforge.losses import BUILT_IN
 from tests.truth.costs import COSTS, cost_problems, judge_cost
 from tests.truth.judge import judge
 from tests.truth.losses import LOSSES
-from tests.truth.problems import problems
+from tests.truth.problems import general_problems, problems
 
-SLICE = problems(seed=0, losses_a_shape=2, large=False)
+SLICE = problems(seed=0, losses_a_shape=2, large=False) + general_problems(seed=0, losses_a_shape=1)[::2]
 
 
 def test_every_built_in_loss_is_in_the_suite():
