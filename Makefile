@@ -4,7 +4,7 @@ UV := $(BIN)/uv
 SMALL_XGBOOST := --overrides requirements-cpu.txt
 INSTALL := $(UV) pip install --quiet --compile-bytecode --python .venv --constraints requirements.lock $(SMALL_XGBOOST)
 
-.PHONY: demo serve test lint clients bench accuracy truth lock
+.PHONY: demo serve test lint clients bench accuracy distributions truth lock
 
 demo: .venv/.run
 	$(BIN)/lossforge demo
@@ -29,6 +29,9 @@ bench: .venv/.bench .venv-peers/.ready
 
 accuracy: .venv/.bench .venv-peers/.ready
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
+
+distributions: .venv/.bench .venv-peers/.ready
+	$(BIN)/python -m benchmarks.distributions $(ARGS)
 
 truth: .venv/.dev
 	$(BIN)/python -m tests.truth $(ARGS)

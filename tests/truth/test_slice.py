@@ -12,7 +12,8 @@ SLICE = problems(seed=0, losses_a_shape=2, large=False) + general_problems(seed=
 
 
 def test_every_built_in_loss_is_in_the_suite():
-    assert {loss.objective.get("loss") for loss in (*LOSSES.values(), *COSTS.values())} >= set(BUILT_IN)
+    named = {loss.objective.get("loss") for loss in (*LOSSES.values(), *COSTS.values())}
+    assert set(BUILT_IN) - named == {"survival"}  # its labels are of another kind: see test_distributions.py
     assert {problem.loss for problem in SLICE} == set(LOSSES)
 
 

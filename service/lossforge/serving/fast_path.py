@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable
 from functools import lru_cache, partial
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qs
 
 from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -65,7 +65,10 @@ def _match(path: str, query: bytes) -> tuple[str, str, Codec] | None:
     if name:
         return None if query else (INFER_VERSION if version else INFER, v2_ref(name, version), infer)
     try:
-        parameters = PredictQuery.model_validate(dict(parse_qsl(query.decode(), keep_blank_values=True)))
+        given = parse_qs(query.decode(), keep_blank_values=True)
+        parameters = PredictQuery.model_validate(
+            {name: values if name == "quantiles" else values[-1] for name, values in given.items()}
+        )
     except ValueError:
         return None
     return PREDICT, ref, partial(codecs.predict, parameters)
