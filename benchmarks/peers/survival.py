@@ -1,4 +1,4 @@
-"""Three peers on censored times, and the judge of all: `survival.py TRAIN.csv TEST.csv TIME EVENT OURS.csv`. Prints JSON.
+"""Peers on censored times, and their judge: `survival.py TRAIN.csv TEST.csv TIME EVENT OURS.csv`. Prints JSON.
 
 OURS.csv has a column for each horizon, named by it, with each test row's chance of lasting past it. XGBoost has a rate
 of 0.1 and stops early on 15% of the rows; scikit-survival has its defaults. Its metrics judge every side.
