@@ -92,3 +92,21 @@ def test_censored_times(service, tmp_path):
     assert "concordance" in cli(service, "evaluate", "lapse", file)
     lasting = pl.read_csv(io.StringIO(cli(service, "predict", "lapse", file, "--above", "400")))["prediction"]
     assert lasting.mean() == pytest.approx((TABLE["y"] > 400).mean(), abs=0.04)
+
+
+def test_ordered_classes(service, tmp_path):
+    bands = ["short", "usual", "long", "worst"]
+    quarter = (TABLE["y"].rank("ordinal").to_numpy() - 1) // 200
+    TABLE.with_columns(y=np.array(bands)[quarter]).write_csv(file := tmp_path / "rows.csv")
+    job = ["train", file, "--target", "y", "--loss", "ordinal", "--param", f"order={','.join(bands)}"]
+    assert "classes_off" in cli(service, *job, "--model", "band", "--booster", "rounds=40")
+    scored = pl.read_csv(io.StringIO(cli(service, "predict", "band", file, "--reasons", "1")))
+    chances = scored.select(f"prediction_{band}" for band in bands).to_numpy()
+    assert scored["label"].to_list() == [bands[number] for number in chances.argmax(axis=1)]
+    answer = ok(service.http.post("/v1/models/band/predict", json=ROWS))
+    np.testing.assert_allclose(answer["predictions"], chances[:3])
+    assert answer["labels"] == scored["label"].head(3).to_list()
+    with lossforge.Client(service.url, service.key) as client:
+        judged = client.evaluate("band", file)
+    assert judged.metrics["error"] == pytest.approx((scored["label"] != pl.read_csv(file)["y"]).mean())
+    assert judged.drift.score.level == "stable"

@@ -100,6 +100,11 @@ def test_survival_learns_the_times_that_censoring_hides(whole):
         export(model, "onnx")
 
 
+def test_the_event_may_be_named_as_a_parameter():
+    planned = plan(lives(100, 0, False)[0], "survival", {"event": "ended"})
+    assert planned.spec.columns.event == "ended" and list(planned.features) == ["a", "b"]
+
+
 def test_censored_estimates_match_their_definitions():
     rng = np.random.default_rng(0)
     time, ended, weight = rng.integers(1, 12, 80) * 1.0, rng.random(80) < 0.6, rng.integers(1, 4, 80)

@@ -13,7 +13,8 @@ SLICE = problems(seed=0, losses_a_shape=2, large=False) + general_problems(seed=
 
 def test_every_built_in_loss_is_in_the_suite():
     named = {loss.objective.get("loss") for loss in (*LOSSES.values(), *COSTS.values())}
-    assert set(BUILT_IN) - named == {"survival"}  # its labels are of another kind: see test_distributions.py
+    # Their labels are of another kind: see test_distributions.py and test_ordered.py.
+    assert set(BUILT_IN) - named == {"survival", "ordinal"}
     assert {problem.loss for problem in SLICE} == set(LOSSES)
 
 

@@ -15,7 +15,7 @@ from lossforge.bundle.links import Calibration, Link
 from lossforge.bundle.upgrades import FORMAT, upgrade
 from lossforge.expressions import Program
 from lossforge.features import DATE_PARTS, Encoding
-from lossforge.schemas.base import Strict
+from lossforge.schemas.base import FEWEST_ORDERED, Strict
 from lossforge.schemas.models import ModelCard
 
 LEVELS_SHOWN = 64
@@ -106,15 +106,15 @@ class Bundle:
                 raise ValueError("only a model of two classes has trees for its probability")
         if (added and card.scale.of(0).kind != "linear") or (card.classes and card.scale.kind != "linear"):
             raise ValueError("a log scale does not go with an offset, an exposure or classes")
-        classes = {"sigmoid": 2, "softmax": outputs}.get(str(self.link.kind), 0)
-        if len(card.classes or ()) != classes or classes == 1:
+        classes = {"sigmoid": 2, "softmax": outputs, "ordered": outputs}.get(str(self.link.kind), 0)
+        if len(card.classes or ()) != classes or 0 < classes < (FEWEST_ORDERED if self.link.kind == "ordered" else 2):
             raise ValueError("the classes and the outputs disagree")
         if len({output.name for output in card.outputs}) < outputs or len(card.quantiles or card.outputs) != outputs:
             raise ValueError("the outputs are repeated, or are not the quantiles")
 
     def _check_margins(self) -> None:
         card, margins, program = self.card, self.forest.outputs, self.program
-        needed = program.inputs if program else 2 if self.calibration.distribution else 0
+        needed = program.inputs if program else 2 if self.link.kind in ("distribution", "ordered") else 0
         if len(set(card.margins) or card.outputs) != margins or len(card.margins) != needed:
             raise ValueError("the margins, outputs and trees disagree")
         if program and len(program.steps) > MOST_PROGRAM_STEPS:

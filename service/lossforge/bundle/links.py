@@ -30,6 +30,7 @@ class Calibration(BaseModel):
     bias: tuple[float, ...] = ()
     floor: float | None = None  # under `identity` and `sorted`
     distribution: Distribution | None = None
+    cuts: tuple[float, ...] = ()  # under `ordered`
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Link:
     - `softmax`: of scale * margin + bias.
     - `formula`: the results of `program`, whose inputs are the margins.
     - `distribution`: its median.
+    - `ordered`: the chance of falling between each two cuts, under a logistic law. The margins are m and s, and the
+      log-odds of falling below a cut are scale * (cut - m) / exp(s).
     """
 
     kinds: tuple[LinkKind, ...]
@@ -72,6 +75,9 @@ class Link:
             raise ValueError("the program does not fit the outputs")
         if bool(self.calibration.distribution) != self.kinds.count("distribution"):
             raise ValueError("the distribution does not fit the outputs")
+        cuts = self.calibration.cuts
+        if len(cuts) != (outputs - 1 if self.kind == "ordered" else 0) or (np.diff(cuts) <= 0).any():
+            raise ValueError("the cuts do not fit the outputs")
 
     def apply(self, margins: Floats) -> Floats:
         """From [rows, margins] to [rows, outputs]."""
@@ -82,6 +88,8 @@ class Link:
                 return values if calibration.floor is None else np.maximum(values, calibration.floor)
             case "distribution":
                 return self.answers.medians(margins)
+            case "ordered":
+                return _between_cuts(margins, calibration)
             case "formula":
                 assert self.program
                 return np.stack(self.program.run(list(margins.T)), axis=1)
@@ -100,8 +108,19 @@ def decide(margins: Floats, predictions: Floats, threshold: float | None) -> Ind
     """Each row's class. Without a threshold it is the loss's own decision, through which weights and costs act."""
     if threshold is not None:
         return (predictions[:, 0] >= threshold).view(np.int8)
-    decisions: Indices = (margins[:, 0] > 0).view(np.int8) if margins.shape[1] == 1 else margins.argmax(axis=1)
+    if margins.shape[1] == 1:
+        return (margins[:, 0] > 0).view(np.int8)
+    # Ordered classes share two margins, and so go by their probabilities.
+    decisions: Indices = (margins if margins.shape == predictions.shape else predictions).argmax(axis=1)
     return decisions
+
+
+def _between_cuts(margins: Floats, calibration: Calibration) -> Floats:
+    """As a product, since a difference of two chances near 1 would round to 0."""
+    steepness = calibration.scale * np.exp(-np.clip(margins[:, 1:], -LOGIT_LIMIT, LOGIT_LIMIT))
+    log_odds = (np.array([-np.inf, *calibration.cuts, np.inf]) - margins[:, :1]) * steepness
+    low, high = log_odds[:, :-1], log_odds[:, 1:]
+    return np.asarray(np.exp(-np.logaddexp(0, low) - np.logaddexp(0, -high)) * -np.expm1(low - high))
 
 
 @compiled

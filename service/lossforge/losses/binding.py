@@ -1,6 +1,7 @@
 """A request's objective to a bound loss, with every parameter checked."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 from lossforge.errors import InvalidInput, suggest
 from lossforge.losses.bound import BoundLoss
@@ -10,6 +11,7 @@ from lossforge.losses.derivatives import derive
 from lossforge.losses.equations import equations
 from lossforge.losses.parser import RESERVED, refuse
 from lossforge.losses.prediction import parse_prediction, with_prediction
+from lossforge.schemas.base import FEWEST_ORDERED
 from lossforge.schemas.losses import LinkName, Objective, ParamInfo, ParamValue, Predict, SavedLoss
 
 MAX_LEVELS = 20
@@ -84,6 +86,10 @@ def _bind_formula(objective: Objective) -> BoundLoss:
     return loss if binary or objective.link else with_prediction(loss, objective.predict)
 
 
+def _rise(numbers: list[float]) -> bool:
+    return all(after - before > 1e-9 for before, after in pairwise(numbers))
+
+
 def _checked(param: ParamInfo, value: ParamValue) -> ParamValue:
     def wrong(expected: str) -> InvalidInput:
         return InvalidInput(f"{param.name} must be {expected}, not {value!r:.80}.", f"objective.params.{param.name}")
@@ -100,7 +106,7 @@ def _checked(param: ParamInfo, value: ParamValue) -> ParamValue:
     match param.kind, value:
         case (
             ("flag", bool())
-            | ("width" | "fitted", "auto")
+            | ("width" | "fitted" | "order" | "cuts", "auto")
             | ("number_or_column", str())
             | ("class_weights", "balanced")
         ):
@@ -113,6 +119,16 @@ def _checked(param: ParamInfo, value: ParamValue) -> ParamValue:
             if not 0 < len(set(levels)) == len(levels) <= MAX_LEVELS:
                 raise wrong(f"1 to {MAX_LEVELS} different levels")
             return sorted(map(in_range, levels))
+        case "order", str() as names:
+            return _checked(param, [name.strip() for name in names.split(",")])
+        case "order", list() as names if FEWEST_ORDERED <= len(set(names)) == len(names):
+            return [name if isinstance(name, str) else f"{name:.15g}" for name in names]
+        case "order", _:
+            raise wrong(f"a list of {FEWEST_ORDERED} or more different classes, from the lowest to the highest")
+        case "cuts", list() as cuts if len(cuts) >= FEWEST_ORDERED - 1 and _rise(list(map(in_range, cuts))):
+            return cuts
+        case "cuts", _:
+            raise wrong("`auto`, or a list of rising numbers with one between each class and the next")
         case "class_weights", list() as weights:
             return list(map(in_range, weights))
         case "class_weights", dict() as by_name:

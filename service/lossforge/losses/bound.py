@@ -13,7 +13,7 @@ from lossforge.expressions import Program, Step
 from lossforge.losses.codegen import to_program
 from lossforge.losses.definition import Loss
 from lossforge.losses.derivatives import Arguments, Formula, derive
-from lossforge.losses.intervals import as_intervals
+from lossforge.losses.intervals import as_intervals, class_intervals, cuts_between
 from lossforge.losses.multiclass import spread_over_classes, true_class_odds
 from lossforge.losses.parser import parse
 from lossforge.runtime.arrays import Floats
@@ -78,15 +78,19 @@ class BoundLoss:
             changes |= {name: found[name] for name in unknown}
         for name in self.named("class_weights"):
             changes[name] = _class_weights(self.params[name], label, classes or [], weight)
+        for name in self.named("cuts"):
+            changes[name] = _cuts(self.params[name], label, len(classes or []), weight)
         return self.with_params(changes)
 
     def arguments(self, label: Floats, columns: Columns, output: int = 0) -> Arguments:
         """A number, or a value for each row, for every name in the formula."""
+        if self.definition.link == "ordered":
+            return class_intervals(label, np.asarray(self.params["cuts"]))
         arguments: dict[str, float | Floats] = dict(columns)
         for name, value in self.params.items():
             if isinstance(value, list):
-                by_class = self.definition.task == "multiclass"
-                arguments[name] = np.array(value)[label.astype(np.intp)] if by_class else value[output]
+                by_class = self.definition.link == "softmax"
+                arguments[name] = np.array(value)[label.astype(np.intp)] if by_class else float(value[output])
             elif isinstance(value, int | float):
                 arguments[name] = float(value)
         return {**arguments, **as_intervals(label, arguments)} if self.definition.link == "distribution" else arguments
@@ -97,7 +101,7 @@ class BoundLoss:
 
     def values(self, label: Floats, margins: Floats, columns: Columns) -> Floats:
         """Each row's loss, for margins [rows, outputs]. Over several quantiles, their mean."""
-        if self.definition.task == "multiclass":
+        if self.definition.link == "softmax":
             odds, _ = true_class_odds(label, margins.T)
             return self.formula.value(np.ones(len(label)), odds, self.arguments(label, columns))
         if self.has_several_margins:
@@ -107,7 +111,7 @@ class BoundLoss:
 
     def slopes(self, label: Floats, margins: Floats, columns: Columns) -> tuple[Floats, Floats]:
         """The true gradient and Hessian, each [rows, outputs]. Each quantile has those of its own loss."""
-        if self.definition.task == "multiclass":
+        if self.definition.link == "softmax":
             odds, shares = true_class_odds(label, margins.T)
             in_odds = self.formula.slopes(np.ones(len(label)), odds, self.arguments(label, columns))
             gradients, hessians = spread_over_classes(label, shares, *in_odds)
@@ -129,12 +133,20 @@ def _predictor(texts: tuple[str, ...], margins: tuple[str, ...], numbers: tuple[
     return Program(inputs=len(margins), steps=constants + program.steps, results=program.results)
 
 
+def _cuts(given: ParamValue, label: Floats, classes: int, weight: Floats | None) -> ParamValue:
+    if not isinstance(given, list):
+        return cuts_between(label, classes, weight)
+    if len(given) != classes - 1:
+        raise InvalidInput(f"{classes} classes need {classes - 1} cuts, not {len(given)}.", "objective.params.cuts")
+    return given
+
+
 def _class_weights(given: ParamValue, label: Floats, classes: list[str], weight: Floats | None) -> list[float]:
     param = "objective.params.class_weights"
     if isinstance(given, list):
         if len(given) != len(classes):
             raise InvalidInput(f"class_weights has {len(given)} values for {len(classes)} classes.", param)
-        return given
+        return [float(each) for each in given]
     if isinstance(given, dict):
         named = {name.casefold(): name for name in classes}
         by_class = {n if n in classes else named.get(n.strip().casefold(), n): value for n, value in given.items()}

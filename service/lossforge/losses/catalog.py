@@ -26,6 +26,20 @@ CLASS_WEIGHTS = ParamInfo(
     minimum=1e-9,
     maximum=1e9,
 )
+ORDER = ParamInfo(
+    name="order",
+    kind="order",
+    default="auto",
+    description="The classes from the lowest to the highest. `auto` sorts classes that are numbers.",
+)
+CUTS = ParamInfo(
+    name="cuts",
+    kind="cuts",
+    default="auto",
+    description="Where each class ends on the scale of m, in training. `auto` follows the classes' shares.",
+    minimum=-1e3,
+    maximum=1e3,
+)
 HUBER = "where(abs(z - y) <= delta, (z - y)**2 / 2, delta * (abs(z - y) - delta / 2))"
 # One over the dispersion. It is capped, or the two lgammas would cancel to rounding error on Poisson counts.
 SIZE = "(1 / (exp(d) + 1e-6))"
@@ -348,6 +362,17 @@ _LOSSES = (
         punishes="Hard rows far more than easy ones.",
         params=(GAMMA, CLASS_WEIGHTS),
         domain=CLASSES,
+    ),
+    Loss(
+        "ordinal",
+        LIKELIHOOD,
+        "multiclass",
+        "ordered",
+        use="Classes with an order, such as rating grades or bands of severity. Two trees a round serve any number.",
+        punishes="Confident mistakes; those that are many classes off most.",
+        params=(ORDER, CUTS),
+        domain=Domain("three or more classes with an order"),
+        margins=("m", "s"),
     ),
 )
 BUILT_IN = {loss.name: loss for loss in _LOSSES}

@@ -17,6 +17,7 @@ INVERSES: dict[LinkName, LinkKind] = {
     "softmax": "softmax",
     "formula": "formula",
     "distribution": "distribution",
+    "ordered": "ordered",
 }
 
 
@@ -68,7 +69,12 @@ class Loss:
     @property
     def names_its_margins(self) -> bool:
         """Otherwise each output has a margin of its own."""
-        return self.link in ("formula", "distribution")
+        return self.link == "formula" or self.takes_intervals
+
+    @property
+    def takes_intervals(self) -> bool:
+        """Whether it learns each label as an interval, with a centre m and a scale exp(s)."""
+        return self.link in ("distribution", "ordered")
 
     @property
     def predictions(self) -> dict[str, str]:

@@ -49,7 +49,7 @@ def matching_margins(loss: BoundLoss, margin: int, label: Floats, columns: Colum
     if loss.definition.link in ("identity", "log"):
         with np.errstate(all="ignore"):
             return label if loss.definition.link == "identity" else np.log(label)
-    if loss.definition.link == "distribution" and margin == 0:
+    if loss.definition.takes_intervals and margin == 0:
         ends = loss.arguments(label, columns)
         return np.asarray((ends["low"] + ends["high"]) / 2)
     formula = loss.formulas[margin]

@@ -1,7 +1,7 @@
-"""Labels as intervals, which is how `distribution` and `survival` learn them.
+"""Labels as intervals, which is how `distribution`, `survival` and `ordinal` learn them.
 
 A whole number stands for everything that rounds to it. A label on a bound, such as a claim of 0, stands for everything
-beyond it, and so does a time that was still running.
+beyond it, and so does a time that was still running. An ordered class stands for the stretch between two cuts.
 """
 
 from collections.abc import Mapping
@@ -20,6 +20,14 @@ HEAPED_SHARE, HEAPED_ROWS = 0.005, 3
 LIKELIHOOD = (
     "has_low * softplus((low - m) * exp(-s)) + has_high * softplus((m - high) * exp(-s))"
     " + has_low * has_high * where(high > low, -log(-expm1((low - high) * exp(-s))), s)"
+)
+# That, as a function of one margin z while the other is 0. Where every error is exactly 0, a scale would shrink until
+# it overflowed, so it is held above exp(-25).
+BY_CENTRE = "has_low * softplus(low - z) + has_high * softplus(z - high)"
+_SCALE = "max(z, -25)"
+BY_SCALE = (
+    f"has_low * softplus(low * exp(-{_SCALE})) + has_high * softplus(-high * exp(-{_SCALE}))"
+    f" + has_low * has_high * where(width > 0, -log(-expm1(-width * exp(-{_SCALE}))), {_SCALE})"
 )
 
 
@@ -43,6 +51,20 @@ def describe_times(label: Floats) -> dict[str, float]:
     shift = (float(np.quantile(positive, zeros / 2)) if len(positive) else 1.0) if zeros else 0.0
     whole = float((label == np.round(label)).all())
     return {"floor": 0.0, "ceiling": NO_BOUND, "whole": whole, "logs": 1.0, "shift": shift}
+
+
+def cuts_between(label: Floats, classes: int, weight: Floats | None) -> list[float]:
+    """They give each class its share of a normal law, which is about what many small effects add up to."""
+    rows = np.bincount(label.astype(np.intp), None if weight is None else weight / weight.mean(), classes) + 0.5
+    return [float(cut) for cut in scipy.special.ndtri(rows.cumsum()[:-1] / rows.sum())]
+
+
+def class_intervals(label: Floats, cuts: Floats) -> Mapping[str, Floats]:
+    """As `as_intervals`, for the numbers of ordered classes."""
+    number = label.astype(np.intp)
+    low, high = cuts[np.maximum(number - 1, 0)], cuts[np.minimum(number, len(cuts) - 1)]
+    has_low, has_high = np.array([number > 0, number < len(cuts)], np.float64)
+    return {"low": low, "high": high, "has_low": has_low, "has_high": has_high}
 
 
 def _skew(values: Floats) -> float:

@@ -12,6 +12,7 @@ from lossforge.losses.catalog import BUILT_IN
 from lossforge.losses.definition import Loss
 from lossforge.losses.derivatives import derive
 from lossforge.runtime.arrays import Array, Floats
+from lossforge.schemas.base import FEWEST_ORDERED, MAX_CLASSES
 from lossforge.schemas.losses import LossInfo, LossQuery, LossValues, Objective, SavedLoss
 
 _MARGINS_AT_ONCE = 2**16
@@ -50,7 +51,7 @@ def describe_saved(saved: SavedLoss) -> LossInfo:
 def evaluate(query: LossQuery) -> LossValues:
     loss, label = bind(query.objective), np.array(query.label, np.float64)
     margins, columns = _margins(loss, query), _columns(loss, query)
-    classes = {"binary": 2, "multiclass": margins.shape[1]}.get(loss.definition.task)
+    classes = _count_classes(loss, label, margins)
     outside = ~np.isin(label, range(classes)) if classes else loss.definition.domain.outside(label, loss.params)
     if outside.any():
         accepted = f"class numbers from 0 to {classes - 1}" if classes else loss.definition.domain.words
@@ -72,13 +73,20 @@ def evaluate(query: LossQuery) -> LossValues:
     return found
 
 
+def _count_classes(loss: BoundLoss, label: Floats, margins: Floats) -> int | None:
+    if loss.definition.link != "ordered":
+        return {"binary": 2, "multiclass": margins.shape[1]}.get(loss.definition.task)
+    cuts = loss.params["cuts"]
+    return len(cuts) + 1 if isinstance(cuts, list) else int(np.clip(label.max() + 1, FEWEST_ORDERED, MAX_CLASSES))
+
+
 def _margins(loss: BoundLoss, query: LossQuery) -> Floats:
     if not 0 < len(query.label) == len(query.margin):
         raise InvalidInput("Give at least one label, and one margin for each label.", "margin")
     if len({len(row) if isinstance(row, list) else 1 for row in query.margin}) > 1:
         raise InvalidInput("Every row of `margin` needs the same number of values.", "margin")
     margins = np.array(query.margin, np.float64).reshape(len(query.label), -1)
-    if loss.definition.task == "multiclass":
+    if loss.definition.link == "softmax":
         if margins.shape[1] < 2:
             raise InvalidInput("This loss needs a list of margins for each row, one for each class.", "margin")
         return margins

@@ -59,7 +59,9 @@ def check_way(spec: TrainSpec, loss: BoundLoss, terrain: Terrain | None, stand_i
     rough, bounded = terrain and any(terrain.rough), terrain and terrain.scale.kind != "linear"
     for applies, words, options in (
         (loss.definition.link == "distribution", "a whole distribution", ["columns.offset", "tune.params"]),
-        (loss.has_several_margins, "several margins", ["booster.base_margin", "compare"]),
+        (loss.definition.link == "ordered", "ordered classes", ["columns.offset"]),
+        (loss.has_several_margins, "several margins", ["booster.base_margin"]),
+        (loss.has_several_margins and loss.definition.task == "regression", "several margins", ["compare"]),
         (
             stand_in,
             "a loss that prices a decision",

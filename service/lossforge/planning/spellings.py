@@ -24,7 +24,7 @@ def settle_classes(
     classes = {key: [list(variants)] for key, variants in found.items()}
     alone = len(count_levels(values, target)) == 1
     codes = [key for key in found if alone or sum(map(str.isalpha, key)) <= cutoffs.LETTERS_OF_A_CODE]
-    if codes and (alone or loss.definition.link == "softmax"):
+    if codes and (alone or loss.definition.task == "multiclass"):
         rows = rarest_first([found], len(values), cutoffs.ROWS_TO_SPLIT_CLASSES, cutoffs.FEWEST_ROWS_OF_A_SPELLING)
         fields = [table.field(*each) for each in list(features.items())[: cutoffs.FEATURES_TO_SPLIT_CLASSES]]
         scores = np.hstack([_contrasts(column_of(table.read([field]), field).gather(rows), field) for field in fields])

@@ -6,8 +6,8 @@ from pydantic import Field, field_validator, model_validator
 
 from lossforge.schemas.base import NAME_PATTERN, Strict, TaskName
 
-LinkName = Literal["identity", "log", "logit", "softmax", "formula", "distribution"]
-ParamValue = bool | float | str | list[float] | dict[str, float]
+LinkName = Literal["identity", "log", "logit", "softmax", "formula", "distribution", "ordered"]
+ParamValue = bool | float | str | list[float] | list[str] | dict[str, float]
 OutputName = Annotated[str, Field(pattern=r"^\w{1,40}$")]
 MarginName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,39}$")]
 # An expression in the margins and parameters, or several by name.
@@ -76,7 +76,7 @@ def _check_margins(loss: Objective | SavedLoss) -> None:
 
 class ParamInfo(Strict):
     name: str
-    kind: Literal["number", "flag", "width", "fitted", "levels", "number_or_column", "class_weights"]
+    kind: Literal["number", "flag", "width", "fitted", "levels", "number_or_column", "class_weights", "order", "cuts"]
     default: ParamValue
     description: str
     minimum: float | None = None

@@ -11,7 +11,7 @@ Metrics = dict[str, float | None]
 Count = Annotated[int, pydantic.Field(ge=0, le=2**53)]
 
 
-LinkKind = Literal["identity", "exp", "sorted", "sigmoid", "softmax", "formula", "distribution"]
+LinkKind = Literal["identity", "exp", "sorted", "sigmoid", "softmax", "formula", "distribution", "ordered"]
 
 
 class Output(Strict):

@@ -135,6 +135,14 @@ class TrainSpec(_Spec):
     segments: Segments = []
     seed: int = Field(0, ge=0, lt=2**31)
 
+    @model_validator(mode="after")
+    def _event_from_params(self) -> Self:
+        """The registry lists `event` among the loss's parameters, so it may also be named there."""
+        event = self.objective.params.get("event")
+        if self.objective.loss == "survival" and self.columns.event is None and isinstance(event, str):
+            self.columns = self.columns.model_copy(update={"event": event})
+        return self
+
 
 class ScoreSpec(_Spec, Question):
     kind: Literal["score"]

@@ -55,12 +55,12 @@ class Explainer:
         return np.where(np.abs(moves) > 1e-8, worth, stretch(self._scale, self.base))
 
     def reasons(self, cells: Floats, margins: Floats, count: int, direction: Direction = "any") -> Reasons:
-        """The columns that move each row's margin most: the decided class's, the middle quantile's, or the first."""
+        """The columns that move each row's margin most: the first named, the decided class's, or the middle one."""
         width, rows = cells.shape
-        if self._predictor.bundle.card.classes:
-            outputs = margins.argmax(axis=1)
-        elif self._predictor.bundle.card.margins:
+        if self._predictor.bundle.card.margins:
             outputs = np.zeros(rows, np.intp)
+        elif self._predictor.bundle.card.classes:
+            outputs = margins.argmax(axis=1)
         else:
             outputs = margins.argsort(axis=1, kind="stable")[:, len(self.base) // 2]
         shape = (rows, min(count, width))

@@ -1,6 +1,7 @@
 """What tasks with classes share: finding the classes, and calibrating their probabilities."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,11 +52,11 @@ class Classes(Task):
         """
         label, weight = rows.label, rows.weight
         if known is None:
-            return self._fit(label, rows.margin, weight), self._cross_fitted(label, rows.margin, weight)
+            return self._fit(label, rows.margin, weight), cross_fitted(self._fit, label, rows.margin, weight)
         if np.unique(label, return_counts=True)[1].min() < ROWS_TO_ADJUST or np.ptp(label) == 0:
             return known, rows.prediction
         logits = self.logits(rows, known)
-        adjusted = self._cross_fitted(label, logits, weight)
+        adjusted = cross_fitted(self._fit, label, logits, weight)
         before, after = (measure(each, ["log_loss"])["log_loss"] or 0.0 for each in (rows, rows.predicting(adjusted)))
         if (before - after) * len(label) < GAIN_TO_ADJUST:
             return known, rows.prediction
@@ -95,16 +96,19 @@ class Classes(Task):
         best = scipy.optimize.minimize(cost_and_slope, np.zeros(1 + outputs), jac=True, bounds=bounds).x
         return float(np.exp(best[0])), best[1:]
 
-    def _cross_fitted(self, label: Floats, margins: Floats, weight: Floats | None) -> Floats:
-        """Each row's prediction by a link fitted without it, so that held-out figures stay held out."""
-        part = np.empty(len(label), np.intp)
-        part[np.argsort(label, kind="stable")] = np.arange(len(label)) % CROSS_FITS
-        predictions = np.empty_like(margins)
-        for own in (part == k for k in range(min(CROSS_FITS, len(label)))):
-            rest = ~own if len(label) > 1 else own
-            link = self._fit(label[rest], margins[rest], None if weight is None else weight[rest])
-            predictions[own] = link.apply(margins[own])
-        return predictions
+
+def cross_fitted(
+    fit: Callable[[Floats, Floats, Floats | None], Link], label: Floats, margins: Floats, weight: Floats | None
+) -> Floats:
+    """Each row's prediction by a link fitted without it, so that held-out figures stay held out."""
+    part = np.empty(len(label), np.intp)
+    part[np.argsort(label, kind="stable")] = np.arange(len(label)) % CROSS_FITS
+    predictions = []
+    for own in (part == k for k in range(min(CROSS_FITS, len(label)))):
+        rest = ~own if len(label) > 1 else own
+        link = fit(label[rest], margins[rest], None if weight is None else weight[rest])
+        predictions.append(link.apply(margins[own]))
+    return np.concatenate(predictions)[np.argsort(np.argsort(part, kind="stable"))]
 
 
 def by_value(names: list[str]) -> list[str] | None:

@@ -99,9 +99,13 @@ def _true_class_probability(rows: Outcomes) -> Floats:
     return rows.prediction[np.arange(len(rows)), rows.label.astype(np.intp)]
 
 
+def log_losses(rows: Outcomes) -> Floats:
+    return np.asarray(-np.log(np.maximum(_true_class_probability(rows), SMALLEST_PROBABILITY)))
+
+
 @_metric("Log loss", "Minus the log of the probability given to the true class", "lower")
 def log_loss(tally: Tally) -> Floats:
-    return -tally.mean(np.log(np.maximum(_true_class_probability(tally.rows), SMALLEST_PROBABILITY)))
+    return tally.mean(log_losses(tally.rows))
 
 
 @_metric("Brier score", "Squared error of the probabilities", "lower")
@@ -115,6 +119,18 @@ def brier(tally: Tally) -> Floats:
 @_metric("Error rate", "Rows whose served label is wrong", "lower", percent=True)
 def error(tally: Tally) -> Floats:
     return np.asarray(tally.missed.sum(axis=1) / tally.weight)
+
+
+@_metric("Classes off", "How many classes lie between the served label and the true one", "lower")
+def classes_off(tally: Tally) -> Floats:
+    return tally.mean(np.abs(tally.rows.decision - tally.rows.label))
+
+
+@_metric("Ranked probability score", "Squared error of the chance of each class or a lower one", "lower")
+def ranked_probability(tally: Tally) -> Floats:
+    rows = tally.rows
+    at_or_below = rows.label[:, None] <= np.arange(rows.classes - 1)
+    return tally.mean(((rows.prediction[:, :-1].cumsum(axis=1) - at_or_below) ** 2).mean(axis=1))
 
 
 @_metric("Cost per row", "Misses and false alarms, at the given costs", "lower")

@@ -8,6 +8,7 @@ import numpy as np
 from lossforge.bundle.links import Calibration, Link
 from lossforge.errors import InvalidInput
 from lossforge.runtime.arrays import Floats
+from lossforge.schemas.base import MAX_CLASSES
 from lossforge.schemas.models import ModelCard, Output
 from lossforge.schemas.tables import Field
 from lossforge.tasks.classes import Classes, by_value
@@ -18,13 +19,11 @@ if TYPE_CHECKING:
     from lossforge.losses import BoundLoss
     from lossforge.losses.bound import Columns
 
-MAX_CLASSES = 200
-
 
 class SeveralClasses(Classes):
     name = "multiclass"
     plain_loss = "softmax"
-    stopping_metrics = ("loss", "log_loss", "brier", "error")
+    stopping_metrics: tuple[str, ...] = ("loss", "log_loss", "brier", "error")
     sections = frozenset({"confusion", "calibration"})
     segment_metrics = ("error", "macro_f1", "log_loss")
     band_titles = ("Right", "Confidence")
@@ -43,7 +42,8 @@ class SeveralClasses(Classes):
     def derived_link(self, loss: "BoundLoss", plain: Link) -> Link | None:
         """Only cross-entropy has one: it undoes the class weights."""
         unweighted = loss.with_params(dict.fromkeys(loss.named("class_weights"), 1.0))
-        as_two = derived_calibration(replace(unweighted, definition=replace(loss.definition, task="binary")))
+        binary = replace(loss.definition, task="binary", link="logit")
+        as_two = derived_calibration(replace(unweighted, definition=binary))
         if as_two is None or len(as_two.logits) > 2 or not np.allclose(as_two.logits, (0, 1)):
             return None
         return Link(plain.kinds, Calibration(bias=tuple(-np.log(loss.class_weights))))

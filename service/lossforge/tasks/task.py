@@ -66,6 +66,10 @@ class Task(ABC):
     def margins_for(self, loss: "BoundLoss", rows: "Outcomes", columns: "Columns") -> Floats:
         """The margins that stand for another model's predictions under this loss."""
 
+    def losses_for(self, loss: "BoundLoss", rows: "Outcomes", columns: "Columns") -> Floats:
+        """What another model's predictions cost under this loss."""
+        return loss.values(rows.label, self.margins_for(loss, rows, columns), columns)
+
     def actual_and_expected(self, rows: "Outcomes") -> tuple[Floats, Floats]:
         """One number a row, and what the model expects it to be: for deciles, segments and most metrics."""
         return rows.label, rows.prediction[:, 0]

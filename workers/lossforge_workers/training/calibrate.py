@@ -164,7 +164,7 @@ def _intercept_shift(plan: Plan, data: Labelled, margins: Floats, scale: Scale) 
     by time, the trees may not have caught up with the latest level.
     """
     loss, link, shifts = plan.loss, plan.loss.definition.link, np.zeros(margins.shape[1])
-    if plan.terrain and not plan.classes:
+    if plan.terrain and link != "logit":
         return _shift_by_search(plan, data, margins, scale)
     if not (link == "identity" or (link == "log" and plan.time)):
         return shifts

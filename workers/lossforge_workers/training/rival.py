@@ -28,7 +28,7 @@ def train_rival(work: Workspace, model: Outcomes) -> tuple[Outcomes, Outcomes]:
     def losses(rows: Outcomes) -> Floats:
         if plan.stand_in:
             return plan.loss.values(data.label, plan.stand_in.margins_for(rows.prediction), data.columns)
-        return plan.loss.values(data.label, plan.task.margins_for(plan.loss, rows, data.columns), data.columns)
+        return plan.task.losses_for(plan.loss, rows, data.columns)
 
     # Its one prediction stands for every quantile.
     prediction = np.broadcast_to(rival.prediction, model.prediction.shape)

@@ -99,6 +99,14 @@ def _add_link(graph: Graph, link: Link, margins: str) -> str:
         case "formula":
             assert link.program
             return add_program(graph, link.program, margins)
+        case "ordered":
+            centre, spread = add_columns(graph, margins, 2)
+            steepness = graph("Exp", graph("Neg", graph("Clip", spread, -LOGIT_LIMIT, LOGIT_LIMIT)))
+            distances = graph("Mul", graph("Sub", calibration.cuts, centre), calibration.scale)
+            below = add_sigmoid(graph, graph("Mul", distances, steepness))
+            # Each class has the chance below its own cut, less that below the one before.
+            steps = np.eye(len(link.kinds) - 1, len(link.kinds))
+            return graph("Add", graph("MatMul", below, steps - np.roll(steps, 1, axis=1)), np.eye(len(link.kinds))[-1])
         case "softmax":
             return graph(
                 "Softmax", graph("Add", graph("Mul", margins, calibration.scale), calibration.bias or 0.0), axis=1
@@ -121,7 +129,7 @@ def _add_link(graph: Graph, link: Link, margins: str) -> str:
 def _add_labels(graph: Graph, bundle: Bundle, margins: str, predictions: str) -> str:
     card = bundle.card
     if len(card.outputs) > 1:
-        decisions = graph("ArgMax", margins, axis=1)
+        decisions = graph("ArgMax", predictions if card.margins else margins, axis=1)
     elif card.threshold is None:
         decisions = graph("Cast", graph("Greater", margins, 0.0), to=INT64)
     else:

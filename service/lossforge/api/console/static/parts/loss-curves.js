@@ -9,6 +9,8 @@ const POINTS = 121;
 const ACTUAL = 10;
 const SMALL = 3;
 const WIDTH = 2;
+// One imagined row cannot say what a loss would read from all the labels.
+const FROM_LABELS = { cuts: [-1, 1], floor: -1e30, ceiling: 1e30, whole: 0, logs: 0, shift: 0 };
 const spaced = (low, high) => Array.from({ length: POINTS }, (_, at) => low + ((high - low) * at) / (POINTS - 1));
 
 // What to evaluate: each of `rows` is a [name, label] to try at every margin.
@@ -21,11 +23,15 @@ function scene({ task, link, margins: names = ["z"], labels = "" }) {
     ];
     return { across: "Margin", xs, margins: xs, rows, about: "A margin above 0 calls the row positive." };
   }
+  if (link === "ordered") {
+    const about = "For a row of the middle one of three classes, which are cut at -1 and 1, with s = 0.";
+    return { across: "Margin m", xs, margins: xs.map((x) => [x, 0]), rows: [["Middle class", 1]], about };
+  }
   if (task === "multiclass") {
     const about = "Three classes of equal weight. The true class's margin varies, and the others are 0.";
     return { across: "Margin", xs, margins: xs.map((x) => [x, 0, 0]), rows: [["True class", 0]], about };
   }
-  if (link === "formula") {
+  if (link === "formula" || link === "distribution") {
     // The margin may be the value itself or its logarithm, so the value is small enough to show both.
     const actual = labels.startsWith("shares") ? 0.5 : SMALL;
     const [first, ...others] = names;
@@ -52,7 +58,8 @@ function drawable(loss, params) {
   const notes = [];
   params = { ...params };
   for (const { name, kind } of loss.params) {
-    if (kind === "class_weights") delete params[name];
+    if (kind === "class_weights" || kind === "order") delete params[name];
+    if (name in FROM_LABELS && (kind === "cuts" || kind === "fitted")) params[name] = FROM_LABELS[name];
     const standIn = {
       width: (params[name] ?? "auto") === "auto" && WIDTH,
       number_or_column: typeof params[name] === "string" && 1,

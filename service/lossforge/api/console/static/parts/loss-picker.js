@@ -7,6 +7,7 @@ import { field } from "./widgets.js";
 const TASKS = { binary: "Two classes", regression: "A number", multiclass: "More classes" };
 const PLAIN = { binary: "logistic", regression: "squared", multiclass: "softmax" };
 const EXAMPLES = { binary: "-where(y > 0, k, 1) * log(pt)", regression: "where(y > z, k, 1) * (y - z)**2" };
+const UNSLID = ["class_weights", "fitted", "order", "cuts"];
 
 const prose = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
@@ -47,7 +48,7 @@ function control(param) {
     return [field(name, box, prose(description)), () => [name, box.checked]];
   }
   const input = h("input", { value: kind === "class_weights" ? "" : param.default, spellcheck: "false" });
-  const beside = kind !== "class_weights" && slider(param, input);
+  const beside = !UNSLID.includes(kind) && slider(param, input);
   return [
     field(name, input, prose(description), beside),
     () => [name, input.value.trim() ? parse(input.value) : undefined],
