@@ -20,7 +20,7 @@ class Question(BaseModel):
 
     @field_validator("quantiles", mode="before")
     @classmethod
-    def _split(cls, given: Any) -> Any:
+    def _split_levels(cls, given: Any) -> Any:
         parts = [given] if isinstance(given, str | float) else given
         if not isinstance(parts, list | tuple):
             return given
