@@ -70,6 +70,12 @@ def exp(x: Real) -> Real:
 
 
 @inlined
+def expm1(x: Real) -> Real:
+    near_zero, elsewhere = _expm1_near_zero(x), exp(x) - ONE
+    return near_zero if abs(x) < real(0.34) else elsewhere
+
+
+@inlined
 def log(x: Real) -> Real:
     exponent = np.int32(np.int32(_to_bits(x) - HALF_SQRT2_BITS) >> 23)
     mantissa = _from_bits(np.int32(_to_bits(x) - (exponent << 23)))

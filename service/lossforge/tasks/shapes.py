@@ -13,8 +13,9 @@ from lossforge.runtime.arrays import Floats, at_random, row_numbers
 EDGES = 1.5 * np.sinh(np.linspace(-4.2, 4.2, 57))
 SMOOTHING = 0.1  # an exact error counts as an interval that reaches this far to each side
 KNOT_LEVELS = (0.1, 0.5, 0.9)
-# The shape of all rows leans on the logistic law, and each local one on that, with the weight of this many rows.
-PRIOR_ROWS, LOCAL_PRIOR_ROWS = 20, 200
+# The shape of all rows leans on the logistic law, that of each centre on it, and that of each spread on its centre's,
+# with the weight of this many rows.
+PRIOR_ROWS, CENTRE_PRIOR_ROWS, LOCAL_PRIOR_ROWS = 20, 100, 200
 PASSES, MOST_ROWS = 25, 20_000
 
 
@@ -27,7 +28,10 @@ def fit_shapes(plain: Distribution, margins: Floats, ends: Floats, weight: Float
     overlaps = _overlaps((ends - margins[:, :1]) * np.exp(-margins[:, 1:]))
     logistic = np.diff(scipy.special.expit(EDGES)) + 1e-9
     overall = _histograms(overlaps, weight[:, None], logistic, PRIOR_ROWS)[0]
-    local = _histograms(overlaps, weight[:, None] * knotted.blend(margins), overall, LOCAL_PRIOR_ROWS)
+    blend = weight[:, None] * knotted.blend(margins)
+    of_centres = blend.reshape(len(blend), len(centres), -1).sum(axis=2)
+    by_centre = _histograms(overlaps, of_centres, overall, CENTRE_PRIOR_ROWS)
+    local = _histograms(overlaps, blend, by_centre.repeat(len(spreads), axis=0), LOCAL_PRIOR_ROWS)
     levels = scipy.special.expit(LOG_ODDS)
     table = [np.interp(levels, np.append(0, shares.cumsum()), EDGES) for shares in local]
     return knotted.model_copy(update={"table": tuple(np.ravel(table).tolist())})
@@ -45,7 +49,7 @@ def _overlaps(errors: Floats) -> Floats:
 
 def _histograms(overlaps: Floats, weights: Floats, prior: Floats, prior_rows: float) -> Floats:
     """[histograms, bins], for `weights` [rows, histograms]."""
-    shares = np.tile(prior, (weights.shape[1], 1))
+    shares = np.broadcast_to(prior, (weights.shape[1], overlaps.shape[1]))
     for _ in range(PASSES):
         counts = shares * ((weights / (overlaps @ shares.T)).T @ overlaps) + prior_rows * prior
         shares = counts / counts.sum(axis=1, keepdims=True)

@@ -195,6 +195,7 @@ def test_units_are_changed_only_where_the_formula_allows(text, shift, unit, fact
     ("name", "reference", "values"),
     [
         ("exp", np.exp, np.linspace(-50, 85, 700)),
+        ("expm1", np.expm1, np.concatenate([np.geomspace(1e-20, 85, 300), -np.geomspace(1e-20, 85, 300)])),
         ("log", np.log, np.geomspace(1e-30, 1e30, 701)),
         ("log1p", np.log1p, np.concatenate([np.geomspace(1e-20, 1e9, 300), -np.geomspace(1e-20, 0.999, 300)])),
         ("tanh", np.tanh, np.concatenate([np.geomspace(1e-20, 100, 300), -np.geomspace(1e-5, 100, 300)])),

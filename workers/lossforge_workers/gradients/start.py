@@ -14,6 +14,7 @@ from lossforge.schemas.specs import Recipe
 from lossforge_workers.gradients.balance import BalancedLoss
 from lossforge_workers.gradients.general import GeneralProblem
 from lossforge_workers.gradients.intercept import best_intercept
+from lossforge_workers.gradients.intervals import CENTRE, SCALE, interval_problem
 from lossforge_workers.gradients.problem import Gradients, Problem
 from lossforge_workers.gradients.units import Units, pose
 
@@ -46,6 +47,9 @@ def start_general(surface: Surface, terrain: Terrain, recipe: Recipe, base: floa
             sums = surface.sample().best_constant(sums, search_widely=False)
         for margin in np.flatnonzero(terrain.rough):
             sums[margin] = np.median(np.asarray(surface.targets[margin]))
+    if surface.loss.definition.takes_intervals:
+        unit = float(np.exp(sums[1]))
+        return Start(_normalised(interval_problem(CENTRE, surface, sums[0], unit)), sums, np.array([unit, 0]))
     problem = GeneralProblem.at(surface, sums, slice(1 if terrain.staged else None), terrain.rough, recipe.blur or 0)
     return Start(problem, sums, problem.reaches)
 
@@ -55,6 +59,9 @@ def start_spread(surface: Surface, terrain: Terrain, centres: Floats) -> Start:
     sums, some = with_one(terrain.constant, 0, centres), at_random(row_numbers(len(centres)), SAMPLE_ROWS)
     shift = replace(surface, data=surface.data.take(some)).best_shift(sums[some])
     sums[:, 1:] += shift[1:]
+    if surface.loss.definition.takes_intervals:
+        by_scale = interval_problem(SCALE, surface, centres, float(np.exp(sums[0, 1])))
+        return Start(_normalised(by_scale), sums[0, 1:].copy(), np.ones(1))
     problem = GeneralProblem.at(surface, sums, slice(1, None), terrain.rough, 0)
     return Start(problem, sums[0, 1:].copy(), problem.reaches[1:])
 
