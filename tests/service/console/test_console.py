@@ -106,7 +106,8 @@ def test_curves_follow_the_parameters(page):
     page.get_by_label("level", exact=True).fill(".9, .2")
     expect(page.get_by_role("img", name="Gradient by prediction: Level 0.2 from")).to_be_visible()
     page.get_by_label("Your own formula").check()
-    expect(page.get_by_role("img", name="Loss by prediction: Value from 400 to 100")).to_be_visible()
+    # What a formula predicts is not known yet, so it is drawn by its margin, from -3 to 6 around a value of 3.
+    expect(page.get_by_role("img", name="Loss by margin z: Value from 144 to 9")).to_be_visible()
 
 
 def test_every_built_in_loss_can_be_drawn(page, service):
