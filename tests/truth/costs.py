@@ -19,7 +19,9 @@ from tests.truth.judge import MOST_REGRET, Verdict
 from tests.truth.problems import SCHEMES
 
 FRESH_ROWS = 24_000
-GRID = np.concatenate([np.linspace(-8, 8, 161), np.linspace(0.01, 0.99, 50), np.geomspace(0.3, 900, 400)])
+GRID = np.concatenate(
+    [np.linspace(-8, 8, 161), np.linspace(0.01, 0.99, 50), np.geomspace(0.3, 900, 400), np.arange(40)]
+)
 
 
 def count(rng, a, b):
@@ -106,6 +108,10 @@ COSTS = {
     "fine-on-logs": typed(
         "amount", "50 * (y > exp(z)) + 0.5 * max(exp(z) - y, 0)", lambda y, c, z: fine(y, c, np.exp(z)), np.exp
     ),
+    "fine-on-counts": typed(
+        "count", "15 * (y > z) + 2 * max(z - y, 0)", lambda y, c, z: 15 * (y > z) + 2 * np.maximum(z - y, 0)
+    ),
+    "price-on-counts": typed("count", "-z * (z <= y)", lambda y, c, z: -z * (z <= y)),
     "capped": typed("amount", "min(abs(y - z), 10)", lambda y, c, z: np.minimum(abs(y - z), 10)),
     "band": typed("amount", "abs(y - z) > 5", lambda y, c, z: 1.0 * (abs(y - z) > 5)),
     "relative-band": typed("amount", "abs(z / y - 1) > 0.1", lambda y, c, z: 1.0 * (abs(z / y - 1) > 0.1)),
@@ -256,6 +262,8 @@ def judge_cost(problem):
     verdict.seconds = time.perf_counter() - start
     y, column = fresh["y"].to_numpy(), fresh["cost"].to_numpy()
     margins = predict(bundle, fresh, "margin").reshape(FRESH_ROWS, -1).T
+    if rounded := bundle.calibration.moves_amounts:
+        margins = predict(bundle, fresh)[None]
     cells = cells + 100 * column * cost.known
     best = sum(
         least_loss(cost, y[cells == cell], column[cells == cell]) * (cells == cell).mean() for cell in set(cells)
@@ -268,6 +276,6 @@ def judge_cost(problem):
         errors = predict(bundle, fresh) - y
         if max(abs(errors[column == each].mean()) for each in set(column)) > 0.03:
             verdict.faults.append("the probabilities are off")
-    elif not np.allclose(predict(bundle, fresh), served, 1e-6, 1e-9):
+    elif not rounded and not np.allclose(predict(bundle, fresh), served, 1e-6, 1e-9):
         verdict.faults.append("the predictions are not on the target's scale")
     return verdict

@@ -100,6 +100,21 @@ def test_survival_learns_the_times_that_censoring_hides(whole):
         export(model, "onnx")
 
 
+def test_survival_where_most_never_end_and_the_rest_end_early():
+    def loans(rows, seed):
+        rng = np.random.default_rng(seed)
+        risk, cut = rng.random(rows), rng.integers(6, 61, rows)
+        ever = 1 / (1 + np.exp(3.5 - 3 * risk))
+        end = np.where(rng.random(rows) < ever, np.ceil(rng.gamma(3, 3, rows)), np.inf)
+        return {"risk": risk, "y": np.minimum(end, cut), "ended": end <= cut}, ever
+
+    model, (fresh, ever) = fit(loans(10_000, 0)[0], "survival", columns={"event": "ended"}), loans(10_000, 1)
+    for month in 3, 12, 55:
+        found = 1 - model.link.answers.above(predict(model, fresh, "margin"), month)
+        errors = found - ever * stats.gamma.cdf(month, 3, scale=3)
+        assert abs(errors.mean()) < 0.012 and np.abs(errors).mean() < 0.025
+
+
 def test_the_event_may_be_named_as_a_parameter():
     planned = plan(lives(100, 0, False)[0], "survival", {"event": "ended"})
     assert planned.spec.columns.event == "ended" and list(planned.features) == ["a", "b"]

@@ -12,6 +12,7 @@ from tests.truth.losses import LOSSES
 from tests.truth.problems import Problem
 
 PLAIN = {"amount": "squared", "rate": "squared", "binary": "logistic", "classes": "softmax"}
+SEVERAL_MARGINS = ("normal", "distribution", "negative_binomial")  # which take no `compare`
 GRID = np.linspace(-8, 8, 3201)
 # Each two-class loss at a margin z that is positive for the true class.
 OF_MARGIN = {
@@ -51,7 +52,7 @@ def losses(name, params, held, prediction, margin=None):
     ).mean(1)
 
 
-@pytest.mark.parametrize("name", LOSSES)
+@pytest.mark.parametrize("name", [name for name in LOSSES if name not in SEVERAL_MARGINS])
 def test_figures_and_verdict_are_those_of_the_scored_files(name, tmp_path):
     problem, loss = Problem(name, "smooth", "dataset", 2400, 0, "weights"), LOSSES[name]
     table, held = problem.sample("train").frame, problem.sample("held").frame
@@ -74,9 +75,9 @@ def test_figures_and_verdict_are_those_of_the_scored_files(name, tmp_path):
         price = np.where(y, held.get_column("cost", default=5), 1)
         assert found["cost"]["model"] == mean(price * (labels != y))
         assert found["cost"]["plain"] == mean(price * (rival_labels != y))
-    assert decider == ("cost" if name == "cost_sensitive-column" else "loss")
+    assert decider == {"cost_sensitive-column": "cost", "multiclass_focal": "log_loss"}.get(name, "loss")
     assert report["comparison"]["helped"] == (found[decider]["high"] < -1e-6 * found[decider]["plain"])
-    if loss.kind == "rate":
+    if model.link.kind == "exp":
         power = {"poisson": 1, "gamma": 2}.get(name, 1.5)
         deviance = sk.mean_tweedie_deviance(y, prediction[:, 0], power=power, sample_weight=held["w"])
         assert (report["deviance_power"], report["metrics"]["deviance"]) == approx((power, deviance))

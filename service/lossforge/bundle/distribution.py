@@ -9,23 +9,16 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
+from lossforge.expressions.value_scale import ValueScale, bounded_exp
 from lossforge.runtime.arrays import Floats
 
 LOG_ODDS = np.linspace(-7, 7, 57)  # of the table's levels. Past them, it goes on straight.
-EXP_LIMIT = 300.0
 ROWS_AT_ONCE = 2**13
 
 
-class Distribution(BaseModel):
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
-
-    floor: float
-    ceiling: float
-    whole: bool
-    logs: bool  # whether its own scale is ln(value + shift)
-    shift: float
+class Distribution(ValueScale):
     centres: tuple[float, ...] = Field((0.0,), min_length=1, max_length=16)
     spreads: tuple[float, ...] = Field((0.0,), min_length=1, max_length=16)
     table: tuple[float, ...] = tuple(LOG_ODDS.tolist())  # [centres, spreads, levels]
@@ -69,9 +62,8 @@ class Answers:
     def above(self, margins: Floats, value: float | Floats) -> Floats:
         """Each row's chance of a value above this one, or above its own."""
         own = self._distribution
-        edge = np.floor(value) + 0.5 if own.whole else np.asarray(value)
-        edge = np.log(np.maximum(edge + own.shift, 1e-30)) if own.logs else edge
-        standard = (edge - margins[:, 0]) / _exp(margins[:, 1])
+        edge = own.onto_scale(np.floor(value) + 0.5 if own.whole else np.asarray(value))
+        standard = (edge - margins[:, 0]) / bounded_exp(margins[:, 1])
         log_odds = np.empty(len(margins))
         for start in range(0, len(margins), ROWS_AT_ONCE):
             rows = slice(start, start + ROWS_AT_ONCE)
@@ -79,7 +71,7 @@ class Answers:
             knot = np.clip((shapes < standard[rows, None]).sum(axis=1) - 1, 0, len(LOG_ODDS) - 2)
             low, high = np.take_along_axis(shapes, knot[:, None] + [0, 1], axis=1).T
             log_odds[rows] = LOG_ODDS[knot] + (standard[rows] - low) / (high - low) * (LOG_ODDS[1] - LOG_ODDS[0])
-        return np.where(value < own.floor, 1.0, np.where(value >= own.ceiling, 0.0, 1 / (1 + _exp(log_odds))))
+        return np.where(value < own.floor, 1.0, np.where(value >= own.ceiling, 0.0, 1 / (1 + bounded_exp(log_odds))))
 
     def _standard(self, levels: Sequence[float]) -> Floats:
         """[shapes, levels]."""
@@ -89,18 +81,13 @@ class Answers:
 
     def _values(self, margins: Floats, standard: Floats) -> Floats:
         own = self._distribution
-        values = margins[:, :1] + _exp(margins[:, 1:]) * _mixed(own.blend(margins), standard)
-        values = _exp(values) - own.shift if own.logs else values
+        values = own.off_scale(margins[:, :1] + bounded_exp(margins[:, 1:]) * _mixed(own.blend(margins), standard))
         return np.asarray(np.clip(np.floor(values + 0.5) if own.whole else values, own.floor, own.ceiling))
 
 
 def _mixed(blend: Floats, shapes: Floats) -> Floats:
     """A matrix product would round a row differently alone and in a batch."""
     return np.asarray(sum(shares[:, None] * shape for shares, shape in zip(blend.T, shapes, strict=True)))
-
-
-def _exp(values: Floats) -> Floats:
-    return np.exp(np.clip(values, -EXP_LIMIT, EXP_LIMIT))
 
 
 def _hats(values: Floats, knots: tuple[float, ...]) -> Floats:

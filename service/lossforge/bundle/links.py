@@ -18,6 +18,16 @@ LOGIT_LIMIT = 36.0
 EXP_LIMIT = 700.0
 
 
+class Rounding(BaseModel):
+    """A value v becomes step * floor(v / step + lift) + nudge."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, frozen=True)
+
+    step: float = Field(ge=1)
+    lift: float
+    nudge: float = 0.0
+
+
 class Calibration(BaseModel):
     """The numbers that shape a link. The defaults change nothing."""
 
@@ -28,9 +38,20 @@ class Calibration(BaseModel):
     logits: tuple[float, ...] = Field((0.0, 1.0), min_length=2)
     scale: float = Field(1.0, gt=0, le=1e6)
     bias: tuple[float, ...] = ()
+    rounding: Rounding | None = None  # under `identity`
     floor: float | None = None  # under `identity` and `sorted`
     distribution: Distribution | None = None
     cuts: tuple[float, ...] = ()  # under `ordered`
+
+    @property
+    def moves_amounts(self) -> bool:
+        return self.rounding is not None or self.floor is not None
+
+    def settled(self, values: Floats) -> Floats:
+        """Rounded, and no lower than the floor."""
+        if to := self.rounding:
+            values = to.step * np.floor(values / to.step + to.lift) + to.nudge
+        return values if self.floor is None else np.maximum(values, self.floor)
 
 
 @dataclass(frozen=True)
@@ -84,8 +105,7 @@ class Link:
         calibration = self.calibration
         match self.kind:
             case "identity" | "sorted":
-                values = margins if self.kind == "identity" else np.sort(margins, axis=1)
-                return values if calibration.floor is None else np.maximum(values, calibration.floor)
+                return calibration.settled(margins if self.kind == "identity" else np.sort(margins, axis=1))
             case "distribution":
                 return self.answers.medians(margins)
             case "ordered":

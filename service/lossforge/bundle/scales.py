@@ -39,6 +39,12 @@ def to_sums(scale: Scale, margins: Floats) -> Floats:
     return np.arcsinh(bent) if scale.kind == "sinh" else np.log(bent if scale.kind == "exp" else bent / (1 - bent))
 
 
+def within_reach(scale: Scale, margins: Floats, gap: float) -> Floats:
+    """Moved, where they have to be, to `gap` inside the bounds of the scale."""
+    low = scale.origin + gap if scale.kind in ("exp", "sigmoid") else -np.inf
+    return np.clip(margins, low, scale.origin + scale.unit - gap if scale.kind == "sigmoid" else np.inf)
+
+
 def stretch(scale: Scale, margins: Floats) -> Floats:
     """How far each margin moves for a unit of the sum."""
     if scale.kind == "linear":

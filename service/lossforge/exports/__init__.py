@@ -23,10 +23,8 @@ def export(bundle: Bundle, format: ExportFormat) -> Export:
     if format == "bundle":
         return Export(bundle.to_bytes(), "application/zip", ".lossforge")
     if bundle.calibration.distribution:
-        message = (
-            "Only a bundle holds a whole distribution. For fixed levels in this format, train the loss `quantile`."
-        )
-        raise InvalidInput(message, "format")
+        advice = "" if bundle.card.censored else " For fixed levels in this format, train the loss `quantile`."
+        raise InvalidInput(f"Only a bundle holds a whole distribution.{advice}", "format")
     if format == "xgboost":
         return Export(to_xgboost(bundle), "application/json", ".json")
     if not find_spec("onnx"):

@@ -85,7 +85,9 @@ def _tree(number: int, nodes: Array, root: int, width: str) -> dict[str, Any]:
 def _link_name(bundle: Bundle) -> str:
     """XGBoost gives the trees' sums, so here the scale is part of the link."""
     link, scale = bundle.link.kind or "by_output", bundle.card.scale.kind
-    return link if scale == "linear" else scale if link == "identity" else f"{link}_{scale}"
+    name = link if scale == "linear" else scale if link == "identity" else f"{link}_{scale}"
+    # A reader that knows nothing of rounding must fail.
+    return f"rounded_{name}" if bundle.calibration.rounding else name
 
 
 def _recipe(bundle: Bundle) -> dict[str, Any]:

@@ -90,6 +90,15 @@ def _rise(numbers: list[float]) -> bool:
     return all(after - before > 1e-9 for before, after in pairwise(numbers))
 
 
+def _is_baseline(shares: dict[str, float]) -> bool:
+    try:
+        points = sorted((float(time), share) for time, share in shares.items())
+    except ValueError:
+        return False
+    usable = len(points) <= 100 and all(0 <= time < 1e30 and 0 < share < 1 for time, share in points)
+    return usable and all(before[1] <= after[1] for before, after in pairwise(points))
+
+
 def _checked(param: ParamInfo, value: ParamValue) -> ParamValue:
     def wrong(expected: str) -> InvalidInput:
         return InvalidInput(f"{param.name} must be {expected}, not {value!r:.80}.", f"objective.params.{param.name}")
@@ -106,7 +115,7 @@ def _checked(param: ParamInfo, value: ParamValue) -> ParamValue:
     match param.kind, value:
         case (
             ("flag", bool())
-            | ("width" | "fitted" | "order" | "cuts", "auto")
+            | ("width" | "fitted" | "order" | "cuts" | "baseline", "auto")
             | ("number_or_column", str())
             | ("class_weights", "balanced")
         ):
@@ -129,6 +138,10 @@ def _checked(param: ParamInfo, value: ParamValue) -> ParamValue:
             return cuts
         case "cuts", _:
             raise wrong("`auto`, or a list of rising numbers with one between each class and the next")
+        case "baseline", dict() as shares if _is_baseline(shares):
+            return shares
+        case "baseline", _:
+            raise wrong("`auto`, or up to 100 times, each with the share above 0 and below 1 that has ended by then")
         case "class_weights", list() as weights:
             return list(map(in_range, weights))
         case "class_weights", dict() as by_name:

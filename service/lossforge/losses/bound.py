@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Self
 
 import numpy as np
@@ -10,10 +10,11 @@ import sympy
 
 from lossforge.errors import InvalidInput, suggest
 from lossforge.expressions import Program, Step
+from lossforge.expressions.value_scale import ValueScale
 from lossforge.losses.codegen import to_program
 from lossforge.losses.definition import Loss
 from lossforge.losses.derivatives import Arguments, Formula, derive
-from lossforge.losses.intervals import as_intervals, class_intervals, cuts_between
+from lossforge.losses.intervals import as_intervals, class_intervals, cuts_between, value_scale
 from lossforge.losses.multiclass import spread_over_classes, true_class_odds
 from lossforge.losses.parser import parse
 from lossforge.runtime.arrays import Floats
@@ -51,6 +52,11 @@ class BoundLoss:
         numbers = tuple((name, float(value)) for name, value in self.params.items() if isinstance(value, int | float))
         texts = tuple(definition.predictions.values())
         return _predictor(texts, definition.margins, numbers) if texts else None
+
+    @cached_property
+    def value_scale(self) -> ValueScale:
+        """Under the link `distribution`, once no parameter is `auto`."""
+        return value_scale(self.params)
 
     def named(self, kind: str) -> list[str]:
         return [param.name for param in self.definition.params if param.kind == kind]
@@ -93,7 +99,9 @@ class BoundLoss:
                 arguments[name] = np.array(value)[label.astype(np.intp)] if by_class else float(value[output])
             elif isinstance(value, int | float):
                 arguments[name] = float(value)
-        return {**arguments, **as_intervals(label, arguments)} if self.definition.link == "distribution" else arguments
+        if self.definition.link == "distribution":
+            return as_intervals(label, arguments.get("event", 1.0), self.value_scale)
+        return arguments
 
     def with_margins(self, label: Floats, margins: Floats, columns: Columns) -> Arguments:
         """The arguments of any of `formulas`, for margins [rows, margins]."""

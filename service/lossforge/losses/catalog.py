@@ -40,6 +40,13 @@ CUTS = ParamInfo(
     minimum=-1e3,
     maximum=1e3,
 )
+BASELINE = ParamInfo(
+    name="baseline",
+    kind="baseline",
+    default="auto",
+    description="The share of all rows that has ended by each of some times. `auto` is Kaplan-Meier's estimate.",
+)
+LOG_ROOT_OF_TWO_PI = 0.918938533204673
 HUBER = "where(abs(z - y) <= delta, (z - y)**2 / 2, delta * (abs(z - y) - delta / 2))"
 # One over the dispersion. It is capped, or the two lgammas would cancel to rounding error on Poisson counts.
 SIZE = "(1 / (exp(d) + 1e-6))"
@@ -227,7 +234,7 @@ _LOSSES = (
     ),
     Loss(
         "normal",
-        "s + ((y - m) * exp(-s))**2 / 2",
+        f"s + ((y - m) * exp(-s))**2 / 2 + {LOG_ROOT_OF_TWO_PI}",
         "regression",
         "formula",
         use="The mean and the standard deviation of each row, where errors are about bell-shaped.",
@@ -237,7 +244,7 @@ _LOSSES = (
     ),
     Loss(
         "log_normal",
-        "s + ((log(y) - m) * exp(-s))**2 / 2",
+        f"s + ((log(y) - m) * exp(-s))**2 / 2 + log(y) + {LOG_ROOT_OF_TWO_PI}",
         "regression",
         "formula",
         use="Positive amounts and times with a long right tail, whose relative spread differs from row to row.",
@@ -338,7 +345,11 @@ _LOSSES = (
         "distribution",
         use="Time to default, lapse or arrival, where some rows are still running. Name `columns.event`.",
         punishes="Ends, and survivals, that are unlikely under the distribution that it gave.",
-        params=(cost("event", 1, "1 where the time ended, and 0 where it was still running."), *LABELS_DESCRIBED),
+        params=(
+            cost("event", 1, "1 where the time ended, and 0 where it was still running."),
+            BASELINE,
+            *LABELS_DESCRIBED,
+        ),
         domain=NOT_NEGATIVE,
         margins=("m", "s"),
         describe=describe_times,

@@ -9,12 +9,15 @@ from collections.abc import Mapping
 import numpy as np
 import scipy
 
-from lossforge.losses.derivatives import Arguments
+from lossforge.expressions.value_scale import ValueScale
 from lossforge.runtime.arrays import Floats, evenly
+from lossforge.schemas.losses import ParamValue
 
 NO_BOUND = 1e30
 # The least or the greatest label is a bound if this share of the rows, and this many, are exactly on it.
 HEAPED_SHARE, HEAPED_ROWS = 0.005, 3
+HEAVY_KURTOSIS = 6  # in excess of a bell curve's
+LEAST_SLOPE = 0.01  # over the whole of a baseline, which may lie flat
 
 # The negative log-likelihood of an interval under a logistic law with the centre m and the scale exp(s).
 LIKELIHOOD = (
@@ -42,7 +45,19 @@ def describe_amounts(label: Floats) -> dict[str, float]:
     found["ceiling"] = most if is_heaped(most) and most > least else 1.0 if least >= 0 and most < 1 else NO_BOUND
     some = label[evenly(len(label), 100_000)]
     found["logs"] = float(least >= 0 and _skew(np.log(some + found["shift"])) < _skew(some))
+    if least < 0 and found["floor"] < 0:
+        found |= _tail_taming(some, found["floor"])
     return found
+
+
+def _tail_taming(label: Floats, floor: float) -> dict[str, float]:
+    """For labels of both signs and many powers of ten: the shift under which their tails are most like a bell's."""
+    shifts = [
+        float(shift) for shift in np.quantile(np.abs(label[label != 0]), [0.1, 0.25, 0.5, 0.75]) if shift < -floor
+    ]
+    if not (shifts and np.ptp(label) and scipy.stats.kurtosis(label) > HEAVY_KURTOSIS):
+        return {}
+    return {"logs": 1.0, "shift": min(shifts, key=lambda shift: abs(scipy.stats.kurtosis(np.arcsinh(label / shift))))}
 
 
 def describe_times(label: Floats) -> dict[str, float]:
@@ -71,14 +86,24 @@ def _skew(values: Floats) -> float:
     return abs(float(scipy.stats.skew(values))) if np.ptp(values) > 1e-9 * np.abs(values).max() else 0.0
 
 
-@np.errstate(all="ignore")
-def as_intervals(label: Floats, arguments: Arguments) -> Mapping[str, Floats]:
+def value_scale(params: Mapping[str, ParamValue]) -> ValueScale:
+    """Its scale is bent to the log-odds of any `baseline`, so that a row's centre multiplies its odds of having ended.
+
+    On the logarithm of time alone, ends that come early or never would leave every row's chances wrong.
+    """
+    plain = ValueScale.model_validate({name: params[name] for name in ("floor", "ceiling", "whole", "logs", "shift")})
+    if not isinstance(baseline := params.get("baseline"), dict) or not baseline:
+        return plain
+    times, shares = np.array(sorted((float(time), share) for time, share in baseline.items())).T
+    bends, first = np.unique(plain.onto_scale(times + plain.whole / 2), return_index=True)
+    bent = scipy.special.logit(shares[first]) + LEAST_SLOPE * (bends - bends[0]) / (np.ptp(bends) or 1)
+    return plain.model_copy(update={"bends": tuple(bends.tolist()), "bent": tuple(bent.tolist())})
+
+
+def as_intervals(label: Floats, ended: float | Floats, plain: ValueScale) -> Mapping[str, Floats]:
     """On the model's own scale. Where an interval is open on one side, `low` and `high` are both its other end."""
-    floor, ceiling, half = arguments["floor"], arguments["ceiling"], arguments["whole"] / 2
-    ended, label = np.asarray(arguments.get("event", 1.0)) != 0, np.clip(label, floor, ceiling)
-    has_low, has_high = (label > floor) | ~ended, (label < ceiling) & ended
-    low, high = np.where(has_low & ended, label - half, label + half), label + half
-    high = np.where(has_high, high, low)
-    if arguments["logs"]:
-        low, high = (np.log(np.maximum(end + arguments["shift"], 1e-30)) for end in (low, high))
+    over, label, half = np.asarray(ended) != 0, np.clip(label, plain.floor, plain.ceiling), plain.whole / 2
+    has_low, has_high = (label > plain.floor) | ~over, (label < plain.ceiling) & over
+    low, high = np.where(has_low & over, label - half, label + half), label + half
+    low, high = plain.onto_scale(low), plain.onto_scale(np.where(has_high, high, low))
     return {"low": low, "high": high, "has_low": 1.0 * has_low, "has_high": 1.0 * has_high}

@@ -3,8 +3,10 @@
 import numpy as np
 from pydantic import ValidationError
 
+from lossforge.bundle.scales import to_sums
 from lossforge.errors import InvalidInput, suggest
 from lossforge.losses import BoundLoss, bind
+from lossforge.losses.equations import equations
 from lossforge.planning.decisions import StandIn
 from lossforge.planning.labelled import Labelled
 from lossforge.planning.terrain import Terrain
@@ -56,7 +58,7 @@ def check_way(spec: TrainSpec, loss: BoundLoss, terrain: Terrain | None, stand_i
         "recipe.scale": spec.recipe.scale == "log",
         "tune.params": spec.tune and spec.tune.params,
     }
-    rough, bounded = terrain and any(terrain.rough), terrain and terrain.scale.kind != "linear"
+    rough, bounded = terrain and any(terrain.rough), terrain and terrain.scale.of(0).kind != "linear"
     for applies, words, options in (
         (loss.definition.link == "distribution", "a whole distribution", ["columns.offset", "tune.params"]),
         (loss.definition.link == "ordered", "ordered classes", ["columns.offset"]),
@@ -67,7 +69,8 @@ def check_way(spec: TrainSpec, loss: BoundLoss, terrain: Terrain | None, stand_i
             "a loss that prices a decision",
             ["booster.base_margin", "columns.exposure", "columns.offset", "tune.params"],
         ),
-        (bounded, "a formula that is defined on only part of the line", ["booster.base_margin", "recipe.scale"]),
+        (loss.has_several_margins and not (terrain and terrain.staged), "these margins", ["recipe.scale"]),
+        (bounded, "a formula that is defined on only part of the line", ["recipe.scale"]),
         (not rough, "a loss that has no steps or caps", ["recipe.blur"]),
         (
             not (terrain or is_plain_amount(spec, loss)),
@@ -78,6 +81,10 @@ def check_way(spec: TrainSpec, loss: BoundLoss, terrain: Terrain | None, stand_i
         for option in options if applies else []:
             if given[option]:
                 raise InvalidInput(f"`{option}` cannot be used with {words}.", option)
+    if terrain and (base := spec.booster.base_margin) is not None:
+        with np.errstate(all="ignore"):
+            if not np.isfinite(to_sums(terrain.scale, np.array(base))):
+                raise InvalidInput(f"The formula is not defined around the margin {base:g}.", "booster.base_margin")
 
 
 def check_intervals(loss: BoundLoss, data: Labelled) -> None:
@@ -94,7 +101,11 @@ def check_intervals(loss: BoundLoss, data: Labelled) -> None:
             "0, or 1 if every label is whole",
         ),
         ("logs", given["logs"] in (0, 1), "0 or 1"),
-        ("shift", not given["logs"] or label.min() + given["shift"] > 0, f"above {-label.min():g}, to take logarithms"),
+        (
+            "shift",
+            not given["logs"] or label.min() + given["shift"] > 0 or loss.value_scale.signed,
+            "above 0, to take logarithms",
+        ),
     ):
         if not holds:
             raise InvalidInput(f"{name} must be {words}.", f"objective.params.{name}")
@@ -110,6 +121,9 @@ def is_plain_amount(spec: TrainSpec, loss: BoundLoss) -> bool:
 
 
 def allows_log_scale(spec: TrainSpec, loss: BoundLoss) -> bool:
+    if loss.has_several_margins and loss.definition.link == "formula":
+        is_amount = any(each.is_direct for each in equations(loss.formula, loss.definition.margins))
+        return is_amount and spec.columns.offset is None
     return is_plain_amount(spec, loss) and spec.columns.offset is None
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from lossforge.bundle.links import Link
+from lossforge.bundle.links import Calibration, Link
 from lossforge.errors import InvalidInput
 from lossforge.losses import BoundLoss
 from lossforge.losses.checks import check_trainable
@@ -14,6 +14,7 @@ from lossforge.losses.kernel import has_kernel
 from lossforge.planning.columns import bind_with_event, find_features, find_monotone, find_roles, unknown_columns
 from lossforge.planning.decisions import StandIn, find_stand_in
 from lossforge.planning.labelled import Labelled, Roles, optional_field, read_labelled, require_columns
+from lossforge.planning.on_scale import check_on_scale
 from lossforge.planning.options import check_intervals, check_options, check_sizes, check_way
 from lossforge.planning.spellings import merged_elsewhere, settle_classes
 from lossforge.planning.splits import Fold, make_folds, read_groups, resolve_validation
@@ -65,7 +66,8 @@ class Plan:
     @cached_property
     def plain_link(self) -> Link:
         """Without anything that held-out rows would fit."""
-        calibration = self.task.plain_calibration(self.loss, self.data.label)
+        settling = self.terrain.settling if self.terrain else Calibration()
+        calibration = settling if settling.moves_amounts else self.task.plain_calibration(self.loss, self.data.label)
         return Link(tuple(output.link for output in self.outputs), calibration, self.loss.predictor)
 
     @property
@@ -129,6 +131,8 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
     loss = loss.fitted_to(data.label, classes, data.weight)
     check_sizes(spec, loss, data)
     check_intervals(loss, data)
+    check_on_scale(spec.objective, loss, data)
+    loss = task_of_loss(loss).with_baseline(loss, data.label, data.weight, data.columns)
     terrain, stand_in = _find_way(spec, loss, data)
     check_way(spec, loss, terrain, stand_in)
     warnings += unknown_columns(spec, roles, features)

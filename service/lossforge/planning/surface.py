@@ -1,12 +1,13 @@
 """A loss on some rows, as a function of the trees' sums."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 from scipy import optimize
 
+from lossforge.bundle.links import Calibration
 from lossforge.bundle.scales import offset_shares, to_margins, to_sums
 from lossforge.losses import BoundLoss
 from lossforge.losses.definition import spread
@@ -28,6 +29,7 @@ class Surface:
     loss: BoundLoss
     scale: Scale
     data: Labelled
+    settling: Calibration = field(default_factory=Calibration)  # rounds the margins, or gives them a floor
 
     def sample(self, rows: int = SAMPLE_ROWS) -> Self:
         """Spread evenly over the labels, so that it stands for the tails too."""
@@ -35,7 +37,7 @@ class Surface:
             return self
         ranks = ((np.arange(rows) + 0.5) * len(self.data) / rows).astype(np.intp)
         chosen = np.argsort(self.data.label, kind="stable")[ranks]
-        return type(self)(self.loss, self.scale, self.data.take(np.sort(chosen)))
+        return replace(self, data=self.data.take(np.sort(chosen)))
 
     @property
     def count(self) -> int:
@@ -75,7 +77,7 @@ class Surface:
         return np.array([1.0 if target is None else spread(target) for target in self.targets])
 
     def margins(self, sums: Floats) -> Floats:
-        return to_margins(self.scale, sums) + self.added
+        return self.settling.settled(to_margins(self.scale, sums) + self.added)
 
     def values(self, sums: Floats) -> Floats:
         """Each row's loss; infinite where it is undefined."""

@@ -7,12 +7,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lossforge.bundle.links import Calibration
 from lossforge.bundle.scales import sum_limit, to_sums
 from lossforge.losses import BoundLoss
 from lossforge.losses.checks import untrainable
 from lossforge.losses.kernel import has_kernel
 from lossforge.planning.domains import find_defined_point, find_scale
 from lossforge.planning.labelled import Labelled
+from lossforge.planning.settling import find_settling
 from lossforge.planning.surface import Surface, with_one
 from lossforge.runtime.arrays import Floats
 from lossforge.schemas.models import Scale
@@ -29,6 +31,7 @@ class Terrain:
     rough: tuple[bool, ...]  # for each margin: whether steps, caps or several dips would mislead its gradient
     # The first margin is a centre, and the others describe the errors around it. They are then learnt after it.
     staged: bool
+    settling: Calibration  # what makes a margin the prediction, under the identity link
 
 
 @np.errstate(all="ignore")
@@ -57,7 +60,11 @@ def survey(loss: BoundLoss, data: Labelled) -> Terrain | None:
     if (undefined := ~np.isfinite(Surface(loss, scale, data).values(constant))).any():
         raise untrainable(loss, f"its value is not finite, or overflows, at y = {data.label[undefined.argmax()]:g}")
     compared = [target is not None for target in surface.targets]
-    return Terrain(scale, constant, rough, staged=surface.count > 1 and compared[0] and not any(compared[1:]))
+    staged = surface.count > 1 and compared[0] and not any(compared[1:])
+    settles = definition.link == "identity" and rough[0]
+    return Terrain(
+        scale, constant, rough, staged, find_settling(surface, data.label, constant) if settles else Calibration()
+    )
 
 
 def _is_rough(surface: Surface, constant: Floats, margin: int) -> bool:

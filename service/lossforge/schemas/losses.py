@@ -76,7 +76,9 @@ def _check_margins(loss: Objective | SavedLoss) -> None:
 
 class ParamInfo(Strict):
     name: str
-    kind: Literal["number", "flag", "width", "fitted", "levels", "number_or_column", "class_weights", "order", "cuts"]
+    kind: Literal[
+        "number", "flag", "width", "fitted", "levels", "number_or_column", "class_weights", "order", "cuts", "baseline"
+    ]
     default: ParamValue
     description: str
     minimum: float | None = None

@@ -65,6 +65,8 @@ LOG_SCALE_GAIN = 0.03  # of the loss. For less, trees that add up in the target'
 
 LOPSIDED = 2  # a loss whose one side pulls this many times as hard is also tried from the target's centre
 
+CHANCE_OF_A_LATE_CHANGE = 0.02  # the latest rows get a step of time to themselves if luck is less likely than this
+
 # Trees
 SMALL_ROWS = 2000  # below this, deep trees never win the race, and a fast rate loses nothing
 LARGE_ROWS = 200_000  # from here, sampling rows costs more time than it gains, and deep trees usually win

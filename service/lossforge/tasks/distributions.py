@@ -28,8 +28,7 @@ class Distributions(Quantiles):
         return [Output(name=target, link="distribution")]
 
     def plain_calibration(self, loss: "BoundLoss", label: Floats) -> Calibration:
-        described = {name: loss.params[name] for name in loss.named("fitted")}
-        return Calibration(distribution=Distribution.model_validate(described))
+        return Calibration(distribution=Distribution(**loss.value_scale.model_dump()))
 
     def derived_link(self, loss: "BoundLoss", plain: Link) -> Link | None:
         return None

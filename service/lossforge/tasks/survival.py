@@ -1,15 +1,22 @@
 """A time that, on some rows, was still running. No figure takes such a time for an end."""
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lossforge.bundle.links import Link
 from lossforge.runtime.arrays import Floats
 from lossforge.schemas.models import ModelCard
-from lossforge.tasks.censoring import horizons
+from lossforge.tasks.censoring import horizons, kaplan_meier
 from lossforge.tasks.distributions import Distributions
 from lossforge.tasks.outcomes import Outcomes
+
+if TYPE_CHECKING:
+    from lossforge.losses import BoundLoss
+    from lossforge.losses.bound import Columns
+
+MOST_KNOTS, ENDS_A_KNOT, LATEST = 20, 25, 0.98
 
 
 class Survival(Distributions):
@@ -21,6 +28,21 @@ class Survival(Distributions):
     segment_metrics = ("concordance", "censored_brier")
     hidden_metrics = ()
     band_titles = ("Ended", "Expected to", "A / E")
+
+    def with_baseline(self, loss: "BoundLoss", label: Floats, weight: Floats | None, columns: "Columns") -> "BoundLoss":
+        """Kaplan-Meier's estimate, at times that part the ends evenly, and at the longest."""
+        if loss.params["baseline"] != "auto":
+            return loss
+        ended, weights = columns["event"] != 0, np.ones(len(label)) if weight is None else weight / weight.mean()
+        knots = min(MOST_KNOTS, int(ended.sum()) // ENDS_A_KNOT)
+        times = np.unique([*np.quantile(label[ended], (np.arange(knots) + 0.5) / (knots or 1), method="lower")])
+        shares = 1 - kaplan_meier(label, ended, weights, times)
+        latest = np.quantile(label, LATEST, method="lower")
+        if knots and latest > times[-1]:  # the curve may have levelled off long before
+            times = np.append(times, latest)
+            shares = np.append(shares, 1 - kaplan_meier(label, ended, weights, times[-1:]))
+        known = {repr(float(time)): float(share) for time, share in zip(times, shares, strict=True) if 0 < share < 1}
+        return loss.with_params({"baseline": known})
 
     def judged(self, rows: Outcomes, link: Link) -> Outcomes:
         answers, times = link.answers, horizons(rows.label, rows.ended)

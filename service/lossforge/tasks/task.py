@@ -41,6 +41,10 @@ class Task(ABC):
     @abstractmethod
     def outputs(self, loss: "BoundLoss", target: str, classes: list[str]) -> list[Output]: ...
 
+    def with_baseline(self, loss: "BoundLoss", label: Floats, weight: Floats | None, columns: "Columns") -> "BoundLoss":
+        """With any parameter filled in that takes more than the labels to find."""
+        return loss
+
     def plain_calibration(self, loss: "BoundLoss", label: Floats) -> Calibration:
         """What the link needs before anything is fitted on held-out rows."""
         return Calibration()

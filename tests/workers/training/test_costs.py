@@ -15,7 +15,16 @@ from tests.support.samples import QUICK, sample
 from tests.support.training import fit, fit_again, plan, predict
 from tests.truth.costs import COSTS, table
 
-KINDS = ["fine", "textbook-rmsle", "shares-as-they-are", "plain-spread", "window", "beta", "known-expected-cost"]
+KINDS = [
+    "fine",
+    "fine-on-counts",
+    "textbook-rmsle",
+    "shares-as-they-are",
+    "plain-spread",
+    "window",
+    "beta",
+    "known-expected-cost",
+]
 
 
 def typed(formula, task="regression", **more):
@@ -163,3 +172,57 @@ def test_tiny_and_constant_tables_train(loss, rows):
     for label in np.arange(rows) % 7 + 1.0, np.full(rows, 5.0):
         data = pl.DataFrame({"x": np.linspace(0, 1, rows).round(2) // 0.2 / 7, "y": label})
         assert 0.5 < predict(fit(data, loss), data).reshape(rows, -1)[:, 0].mean() < 10
+
+
+@pytest.mark.parametrize(
+    ("formula", "rest"),
+    [("9 * (y > z) + max(z - y, 0)", 0), ("(z > y) * (z - 200)", 1e-6), ("-z * (z < y)", 5 - 1e-6)],
+)
+def test_on_whole_labels_a_step_is_served_just_where_it_turns(formula, rest):
+    rows, _ = table("count", 1500, np.random.default_rng(0))
+    rows = rows.with_columns(y=5 * pl.col("y") + 20)
+    model = fit(rows, typed(formula), booster=QUICK, held=rows[:500], validation={"dataset": "held"})
+    served, y = predict(model, rows[:500]), rows["y"][:500].to_numpy()
+    np.testing.assert_allclose(served[served > 20] % 5, rest, atol=1e-9)
+    assert model.card.metrics["loss"] == pytest.approx(
+        plan(rows, typed(formula)).loss.values(y, served[:, None], {}).mean()
+    )
+
+
+def test_a_smooth_or_fractional_problem_is_not_rounded():
+    whole, fractional = (table(law, 500, np.random.default_rng(0))[0] for law in ("count", "bell"))
+    assert plan(whole, typed("1 - exp(-((y - z) / 3)**2)")).plain_link.calibration.rounding is None
+    assert not plan(fractional, "late_fine").plain_link.calibration.moves_amounts
+
+
+def test_under_a_fine_rows_that_seldom_claim_get_no_reserve():
+    rng = np.random.default_rng(0)
+    risky = rng.random(4000) < 0.5
+    claims = (rng.random(4000) < np.where(risky, 0.8, 0.1)) * rng.normal(100, 10, 4000)
+    rows = {"risky": 1 * risky, "other": rng.random(4000), "y": claims}
+    reserve = predict(fit(rows, "late_fine", {"fine": 100, "early": 0.4}), rows)
+    assert np.median(reserve[~risky]) == 0 and 110 < np.median(reserve[risky]) < 135
+
+
+@pytest.mark.parametrize(
+    "formula", ["(z * cost - y)**2", "(z - y / cost)**2", "cost * exp(z) - y * z", "(z + 9 * cost - y)**2"]
+)
+def test_a_column_that_takes_the_margin_off_the_targets_scale_needs_predict(formula):
+    rows, _ = table("bell", 300, np.random.default_rng(0))
+    with pytest.raises(InvalidInput, match=r"Through 'cost'.*off the target's scale"):
+        plan(rows, typed(formula))
+    assert plan(rows, typed(formula, predict="exp(z)" if "exp" in formula else "z")).loss.column_names
+
+
+@pytest.mark.parametrize(
+    "formula", ["cost * (z - y)**2", "50 * (y > z + cost) + abs(z - y)", "abs(z - y - cost)", "cost * (exp(z) - y * z)"]
+)
+def test_a_column_that_weighs_or_marks_up_does_not(formula):
+    assert plan(table("bell", 300, np.random.default_rng(0))[0], typed(formula)).loss.column_names == {"cost": "cost"}
+
+
+def test_a_validation_data_set_plays_no_part_in_the_spread():
+    (rows, _), (held, _) = (table("bell", count, np.random.default_rng(count)) for count in (2000, 3000))
+    model, calm = fit(rows, "normal", held=held, validation={"dataset": "held"}), held.filter(b="low")
+    mean, spread = predict(model, calm).T
+    assert np.std((calm["y"].to_numpy() - mean) / spread) == pytest.approx(1, abs=0.15)

@@ -162,7 +162,11 @@ def test_a_gradient_that_stops_being_finite_fails_the_job():
     table = {"a": np.arange(100.0) % 10, "y": np.where(np.arange(100) % 10 > 2, 100.0, 0.01)}
     objective = {"formula": "(sqrt(z) - sqrt(y))**2", "task": "regression"}
     with pytest.raises(InvalidInput, match="finite"):
+        fit(table, objective | {"curvature": "exact"}, booster={"base_margin": -5})
+    with pytest.raises(InvalidInput, match="not defined around the margin -5"):
         fit(table, objective, booster={"base_margin": -5})
+    started = fit(table, objective, booster={"base_margin": 7, "rounds": 1, "learning_rate": 1e-6}, validation=None)
+    np.testing.assert_allclose(predict(started, table), 7, 1e-4)
 
 
 def test_an_overfitted_quantile_is_moved_back_to_its_level():

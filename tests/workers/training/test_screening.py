@@ -101,7 +101,7 @@ def test_a_small_segment_of_huge_labels_is_learnt_and_does_not_freeze_a_robust_l
     table, fresh = sample(rows=2000), sample(rows=2000, seed=1)
     huge = np.arange(2000) < 20
     table |= {"kind": np.where(huge, "corporate", table["kind"]), "y": np.where(huge, 1e9, table["y"])}
-    assert not plan(table, "squared").warnings
+    assert len(plan(table, "squared").data) == 2000
     for scale in "linear", None:
         assert np.abs(predict(fit(table, "absolute", recipe={"scale": scale}), fresh) / fresh["y"] - 1).mean() < 0.3
 

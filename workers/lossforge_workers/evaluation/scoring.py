@@ -10,8 +10,9 @@ from lossforge.tasks import Outcomes, task_of_loss
 
 
 def own_loss(loss: BoundLoss, link: Link, data: Labelled, margins: Floats) -> Floats:
-    """Each row's loss. Quantiles are judged as they are served: sorted, and no lower than their floor."""
-    return loss.values(data.label, link.apply(margins) if loss.quantiles else margins, data.columns)
+    """Each row's loss. Amounts are judged as they are served: sorted, rounded and no lower than their floor."""
+    as_served = loss.quantiles or link.calibration.moves_amounts
+    return loss.values(data.label, link.apply(margins) if as_served else margins, data.columns)
 
 
 def outcomes_of(

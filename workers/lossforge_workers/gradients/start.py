@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from lossforge.bundle.scales import to_sums
 from lossforge.losses import BoundLoss
 from lossforge.planning import Labelled
 from lossforge.planning.surface import SAMPLE_ROWS, Surface, with_one
@@ -38,11 +39,13 @@ def start_general(surface: Surface, terrain: Terrain, recipe: Recipe, base: floa
     With neither centre nor blur, it starts at that constant all the same.
     """
     if base is not None:
-        sums = np.array([base])
+        sums = to_sums(surface.scale, np.array([base]))
     elif any(terrain.rough) and not (recipe.centre or recipe.blur) and surface.scale == terrain.scale:
         sums = surface.sample().best_constant(terrain.constant)
     else:
         sums = terrain.constant.copy()
+        if surface.count > 1 and surface.scale != terrain.scale:
+            sums[0] = to_sums(surface.scale.of(0), sums[0])
         if not all(terrain.rough):
             sums = surface.sample().best_constant(sums, search_widely=False)
         for margin in np.flatnonzero(terrain.rough):

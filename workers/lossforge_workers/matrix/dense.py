@@ -18,13 +18,10 @@ from lossforge.scoring import Scorer
 from lossforge_workers.matrix.columns import Surveyed, survey
 from lossforge_workers.matrix.design import Design
 from lossforge_workers.matrix.target_encoding import SERVED, Lookup, share_out
+from lossforge_workers.matrix.time_steps import time_steps
 
 CELLS_A_READ = 2**20
 MOST_READERS = 4  # each holds a few copies of a whole column
-# Every future row falls in the time column's last leaf. Fine steps would give them all the last day's accidents.
-TIME_STEPS = 12
-# But the last step is halved, and halved again, so that a recent change need not share it with the time before.
-LAST_SHARES, FEWEST_ROWS_IN_A_STEP = np.array([1 / 24, 1 / 48]), 300
 
 
 class DenseSource(ABC):
@@ -84,9 +81,7 @@ class DenseSource(ABC):
             elif column.kind == "month" and not months:
                 made = []
             elif name == plan.time and ordered:
-                last = LAST_SHARES[LAST_SHARES * len(positions) >= FEWEST_ROWS_IN_A_STEP]
-                shares = np.append(np.arange(TIME_STEPS) / TIME_STEPS, 1 - last)
-                steps[len(columns)] = np.unique(np.quantile(self.values(source)[positions], shares, method="lower"))
+                steps[len(columns)] = time_steps(self.values(source)[positions], plan.data.take(positions))
             columns += made
             sources += [source] * len(made)
             monotone += [plan.monotone.get(name, 0)] * len(made)

@@ -192,7 +192,7 @@ def _intercept_shift(plan: Plan, data: Labelled, margins: Floats, scale: Scale) 
 def _shift_by_search(plan: Plan, data: Labelled, margins: Floats, scale: Scale) -> Floats:
     """For all margins together. This is what widens a spread that was learnt from the training rows' small errors."""
     some = at_random(row_numbers(len(data)), SHARE_ROWS)
-    surface = Surface(plan.loss, scale, data.take(some))
+    surface = Surface(plan.loss, scale, data.take(some), plan.plain_link.calibration)
     sums = to_sums(scale, margins[some] - surface.added)
     shift = surface.best_shift(sums)
     # At a fitted minimum, the gain is about half as many standard errors as the shift itself.

@@ -66,7 +66,10 @@ class Entrant:
 def first_entrant(work: Workspace, folds: Sequence[Fold]) -> Entrant:
     # After a split by time, a month that was seen once stands for that stretch of time, and would bring it back.
     first = _filled_in(work.plan, categories="proven", months=work.plan.time is None)
-    return _past_rough_ground(Entrant(Fits(work, folds, first)))
+    entrant = Entrant(Fits(work, folds, first))
+    # Under one spread for all rows, only the largest would count. So on a log scale, the centre comes first.
+    from_centre = work.plan.is_staged and first.scale == "log" and work.plan.spec.recipe.centre is None
+    return _centred(entrant) if from_centre else _past_rough_ground(entrant)
 
 
 def choose_recipe(work: Workspace, folds: Sequence[Fold]) -> Entrant:
@@ -86,9 +89,10 @@ def choose_recipe(work: Workspace, folds: Sequence[Fold]) -> Entrant:
 def choose_without_validation(work: Workspace) -> tuple[Recipe, Booster]:
     """Rows are set aside only for what the spec leaves open. With a learning rate given, that is the scale alone."""
     plan, width = work.plan, work.source.width
-    recipe = _filled_in(plan, categories="all", months=True, centre=UNMEASURED_CENTRE * plan.is_rough)
+    from_centre = plan.is_rough or (plan.is_staged and plan.spec.recipe.scale == "log")
+    recipe = _filled_in(plan, categories="all", months=True, centre=UNMEASURED_CENTRE * from_centre)
     paced = (plan.spec.booster.learning_rate is not None and not plan.is_rough) or plan.exact
-    if (paced and not _may_take_logs(plan)) or len(plan.data) < cutoffs.FEWEST_ROWS_TO_SET_ASIDE:
+    if (paced and not may_take_logs(plan)) or len(plan.data) < cutoffs.FEWEST_ROWS_TO_SET_ASIDE:
         return recipe, choose_settings(plan, width)
     folds = plan.split(Validation(fraction=min(0.25, cutoffs.MOST_HELD_OUT / len(plan.data))), plan.spec.seed)
     if paced:
@@ -102,11 +106,13 @@ def _filled_in(plan: Plan, **first: object) -> Recipe:
     return Recipe.model_validate(usual | first | plan.spec.recipe.model_dump(exclude_none=True))
 
 
-def _may_take_logs(plan: Plan) -> bool:
+def may_take_logs(plan: Plan) -> bool:
     if plan.spec.recipe.scale or not allows_log_scale(plan.spec, plan.loss):
         return False
-    if plan.terrain and not (plan.is_rough and plan.terrain.scale.kind == "linear"):
-        return False
+    if terrain := plan.terrain:
+        can_bend = terrain.staged or (plan.is_rough and plan.margins == 1)
+        if not can_bend or terrain.scale.of(0).kind != "linear":
+            return False
     label = plan.data.label[evenly(len(plan.data), 100_000)]
     if not label.any():
         return False
@@ -116,7 +122,7 @@ def _may_take_logs(plan: Plan) -> bool:
 
 
 def _choose_scale(linear: Entrant) -> Entrant:
-    if not _may_take_logs(linear.fits.plan):
+    if not may_take_logs(linear.fits.plan):
         return linear
     log = _past_rough_ground(linear.changed(scale="log"))
     balanced, plain = log.gain_over(linear), log.gain_over(linear, balanced=False)

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from lossforge.bundle import Forest
-from lossforge.bundle.links import Link
+from lossforge.bundle.links import Calibration, Link
 from lossforge.bundle.scales import offset_shares, to_margins
 from lossforge.losses import BoundLoss
 from lossforge.planning import Fold, Labelled, Plan
@@ -59,6 +59,15 @@ def balanced_loss(plan: Plan, loss: BoundLoss, scale: Scale) -> BalancedLoss | N
     return BalancedLoss(loss, scale, plan.data.label, plan.data.columns)
 
 
+def _scale_for(plan: Plan, recipe: Recipe) -> Scale:
+    """Of several margins, only the first can have a log scale."""
+    own = plan.terrain.scale if plan.terrain else Scale()
+    if recipe.scale != "log":
+        return own
+    log, others = log_scale_for(plan.data.label), [own.of(k) for k in range(1, len(plan.loss.definition.margins))]
+    return Scale(kind="by_margin", margins=[log, *others]) if others else log
+
+
 @dataclass(frozen=True)
 class Fit:
     design: Design
@@ -83,15 +92,15 @@ class Fits:
         """`recipe` has every choice filled in. `lookups` may come from other fits with these folds and this scale."""
         plan, source = work.plan, work.source
         self.work, self.plan, self.folds, self.recipe = work, plan, folds, recipe
-        own_scale = plan.terrain.scale if plan.terrain else Scale()
-        self.scale = log_scale_for(plan.data.label) if recipe.scale == "log" else own_scale
+        self.scale = _scale_for(plan, recipe)
         self.offset_shares = offset_shares(len(plan.loss.definition.margins))
         self.starts = [self._start(plan.loss, fold.train) for fold in folds]
         self.lookups = lookups or [self._encode(*pair) for pair in zip(folds, self.starts, strict=True)]
         self.designs = [self._design(*pair) for pair in zip(folds, self.lookups, strict=True)]
         pairs = list(zip(self.designs, folds, strict=True))
         train = [source.rows(design, fold.train, "train") for design, fold in pairs]
-        held = [source.rows(design, fold.held, "watch", held=True) for design, fold in pairs if len(fold.held)]
+        self._apart = plan.held_data is not plan.data
+        held = [source.rows(design, fold.held, "watch", self._apart) for design, fold in pairs if len(fold.held)]
         # With exact curvature XGBoost gets the rows as they are, as it would from a callback's script.
         gradients = [] if plan.exact else [start.slopes()[0] for start in self.starts]
         self._trainer = work.backend.trainer(train, held, bins_for(plan, source.width), gradients)
@@ -103,7 +112,9 @@ class Fits:
         plan = self.plan
         data, base = plan.data.take(positions), plan.spec.booster.base_margin
         if plan.terrain:
-            return start_general(Surface(loss, self.scale, data), plan.terrain, self.recipe, base)
+            # Under a floor, the cliff beside a heap of labels no longer drives every row away from it.
+            floored = Surface(loss, self.scale, data, Calibration(floor=plan.terrain.settling.floor))
+            return start_general(floored, plan.terrain, self.recipe, base)
         return start_fit(loss, data, plan.margins, self.scale, plan.exact, base)
 
     def _centres(self, data: Labelled) -> Floats | None:
@@ -246,9 +257,9 @@ class Fits:
     def spread_starts(self, centres: Floats) -> list[Start]:
         plan = self.plan
         assert plan.terrain
+        surface = partial(Surface, plan.loss, plan.terrain.scale)
         return [
-            start_spread(Surface(plan.loss, self.scale, plan.data.take(fold.train)), plan.terrain, centres[fold.train])
-            for fold in self.folds
+            start_spread(surface(plan.data.take(fold.train)), plan.terrain, centres[fold.train]) for fold in self.folds
         ]
 
     def boost_spread(self, starts: list[Start], settings: Booster, watch: Watch) -> Boosted:
@@ -265,7 +276,9 @@ class Fits:
     def held_margins(self, fits: Sequence[Fit]) -> Floats:
         """In the order of `held`."""
         source, data = self.work.source, self.plan.held_data
-        margins = [fit.margins(source, data, fold.held, held=True) for fit, fold in zip(fits, self.folds, strict=True)]
+        margins = [
+            fit.margins(source, data, fold.held, self._apart) for fit, fold in zip(fits, self.folds, strict=True)
+        ]
         return np.asarray(np.concatenate(margins)[self._order])
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from lossforge.bundle.scales import within_reach
 from lossforge.losses import bind
 from lossforge.planning import Plan
 from lossforge.runtime.arrays import Floats
@@ -28,6 +29,8 @@ def train_rival(work: Workspace, model: Outcomes) -> tuple[Outcomes, Outcomes]:
     def losses(rows: Outcomes) -> Floats:
         if plan.stand_in:
             return plan.loss.values(data.label, plan.stand_in.margins_for(rows.prediction), data.columns)
+        if plan.terrain and plan.loss.definition.link == "identity":  # squared error knows of no bounds
+            rows = rows.predicting(within_reach(plan.terrain.scale, rows.prediction, np.abs(data.label).mean() / 1000))
         return plan.task.losses_for(plan.loss, rows, data.columns)
 
     # Its one prediction stands for every quantile.

@@ -16,7 +16,7 @@ from lossforge.schemas.models import Metrics
 from lossforge.schemas.specs import Booster, Recipe, Validation
 from lossforge.tasks.cutoffs import FEWEST_ROWS_TO_SPLIT
 from lossforge_workers.backends import Watch
-from lossforge_workers.training.choose_recipe import first_entrant
+from lossforge_workers.training.choose_recipe import first_entrant, may_take_logs
 from lossforge_workers.training.choose_settings import NEUTRAL
 from lossforge_workers.training.fits import bins_for, round_limit
 from lossforge_workers.training.workspace import SpreadPlan, Workspace
@@ -33,20 +33,31 @@ def with_spread_planned(work: Workspace) -> Workspace:
         or (len(plan.data) if plan.groups is None else len(np.unique(plan.groups))) < FEWEST_ROWS_TO_SPLIT
     ):
         return work
+    scales = ["linear", "log"] if may_take_logs(plan) else [plan.spec.recipe.scale or "linear"]
+    tried = {scale: _plan_spread(work, Recipe.model_validate({"scale": scale})) for scale in scales}
+    best = min(tried, key=lambda scale: tried[scale][1])
+    recipe = plan.spec.recipe.model_copy(update={"scale": best})
+    return replace(work, plan=plan.choosing(recipe=recipe), spread=tried[best][0])
+
+
+def _plan_spread(work: Workspace, recipe: Recipe) -> tuple[SpreadPlan, float]:
+    """Also gives the whole loss on held-out rows, by which the centre's scale is chosen."""
+    plan = work.plan
+    assert plan.terrain
     # What the spec says of the trees is left out, so that the resolved spec plans the same spread again.
-    plain = replace(plan, held_table=plan.table, held_data=plan.data).choosing(booster=Booster(), recipe=Recipe())
+    plain = replace(plan, held_table=plan.table, held_data=plan.data).choosing(booster=Booster(), recipe=recipe)
     pilot = first_entrant(replace(work, plan=plain), plain.split(Validation(folds=FOLDS), plan.spec.seed))
-    fits = pilot.fits
-    centres = to_sums(fits.scale.of(0), pilot.margins[:, 0] - plan.data.added)
+    fits, scale = pilot.fits, plan.terrain.scale
+    centres = to_sums(scale.of(0), pilot.margins[:, 0] - plan.data.added)
     starts, watched = fits.spread_starts(centres), fits.watched_rows()
     rows = np.concatenate(watched)
-    surface, units = Surface(plan.loss, fits.scale, plan.data.take(rows)), [start.leaf_unit for start in starts]
+    surface, units = Surface(plan.loss, scale, plan.data.take(rows)), [start.leaf_unit for start in starts]
     bases = np.repeat([start.base for start in starts], [len(each) for each in watched], axis=0)
     measure = partial(_held_out_loss, surface, np.column_stack([centres[rows], bases]), units)
     limits = {"rounds": min(MOST_ROUNDS, round_limit(plan)), "max_bin": bins_for(plain, work.source.width)}
     settings = Booster.model_validate(NEUTRAL | SHAPE | limits)
     history = fits.boost_spread(starts, settings, Watch(measure, slice(0), "loss", PATIENCE)).history
-    return replace(work, spread=SpreadPlan(centres, settings.model_copy(update={"rounds": history.best_round})))
+    return SpreadPlan(centres, settings.model_copy(update={"rounds": history.best_round})), history.best_score
 
 
 def _held_out_loss(

@@ -14,7 +14,7 @@ from lossforge_workers.progress import Progress
 class SpreadPlan:
     """How a staged loss learns its margins after the first."""
 
-    centres: Floats  # each row's first sum, from a fit that did not see the row
+    centres: Floats  # each row's first sum on the terrain's scale, from a fit that did not see the row
     settings: Booster
 
 

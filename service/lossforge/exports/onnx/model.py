@@ -95,6 +95,9 @@ def _add_link(graph: Graph, link: Link, margins: str) -> str:
         case "identity" | "sorted":
             if link.kind == "sorted":
                 margins = graph("TopK", margins, [len(link.kinds)], outputs=2, axis=1, largest=0)
+            if to := calibration.rounding:
+                whole = graph("Floor", graph("Add", graph("Div", margins, to.step), to.lift))
+                margins = graph("Add", graph("Mul", whole, to.step), to.nudge)
             return margins if calibration.floor is None else graph("Max", margins, calibration.floor)
         case "formula":
             assert link.program

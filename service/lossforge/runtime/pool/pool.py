@@ -140,7 +140,7 @@ class ProcessPool:
         with self._lock:
             while self._idle:
                 process = self._idle.pop()
-                if not process.pipe.poll():  # An idle process sends nothing, so anything to read is its end.
+                if not process.has_ended():
                     self._busy.add(process)
                     return process
                 process.kill()

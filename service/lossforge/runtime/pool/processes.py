@@ -32,6 +32,13 @@ class PoolProcess:
             self.memory = self._resident() - self._inherited
         return self.memory
 
+    def has_ended(self) -> bool:
+        """While idle. It then sends nothing, but a killed one's pipe stays open until its last thread has gone."""
+        try:
+            return self.pipe.poll() or self._process.status() == psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return True
+
     def cpu_seconds(self) -> float:
         with suppress(psutil.Error):
             times = self._process.cpu_times()

@@ -7,7 +7,7 @@ import { field } from "./widgets.js";
 const TASKS = { binary: "Two classes", regression: "A number", multiclass: "More classes" };
 const PLAIN = { binary: "logistic", regression: "squared", multiclass: "softmax" };
 const EXAMPLES = { binary: "-where(y > 0, k, 1) * log(pt)", regression: "where(y > z, k, 1) * (y - z)**2" };
-const UNSLID = ["class_weights", "fitted", "order", "cuts"];
+const UNSLID = ["class_weights", "fitted", "order", "cuts", "baseline"];
 
 const prose = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
 
