@@ -31,6 +31,9 @@ MODELS = {
     "complaints": ("complaints", "poisson", {"exposure": "parcels"}),
     "bell": ("minutes", "log_normal", {}),
     "whole": ("minutes", "distribution", {}),
+    "lasting": ("minutes", "survival", {"event": "late"}),
+    "grade": ("complaints", "ordinal", {}),
+    "stock": ("complaints", "late_fine", {}),
 }
 
 

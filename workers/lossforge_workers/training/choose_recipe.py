@@ -13,13 +13,12 @@ from lossforge.runtime.arrays import Floats, evenly
 from lossforge.schemas.specs import Booster, Recipe, Validation
 from lossforge.tasks import cutoffs
 from lossforge_workers.backends import History
-from lossforge_workers.evaluation.scoring import own_loss
 from lossforge_workers.gradients.centre import is_lopsided
 from lossforge_workers.training.choose_settings import choose_settings, haste, trial
 from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.gains import Gain
 from lossforge_workers.training.recent import same_season_before
-from lossforge_workers.training.watch import CENTRE_LOSS
+from lossforge_workers.training.watch import CENTRE_LOSS, gradual_loss
 from lossforge_workers.training.workspace import Workspace
 
 USUAL_BLUR, NARROWER_BLURS, WIDER_BLURS = 0.5, (0.25, 0.0), (1.0,)
@@ -58,7 +57,7 @@ class Entrant:
         def losses(margins: Floats) -> Floats:
             if loss:
                 return loss.values(data.label, plan.plain_link.apply(margins), data.columns)
-            return own_loss(plan.loss, plan.plain_link, data, margins)
+            return gradual_loss(plan.loss, plan.plain_link, data, margins)
 
         return Gain.between(losses(other.margins), losses(self.margins), data.weight)
 

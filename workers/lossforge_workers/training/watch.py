@@ -44,13 +44,21 @@ class WatchedRows:
             return {CENTRE_LOSS: float(np.average((margins[:, 0] - self.centres) ** 2, weights=data.weight))}
         margins = to_margins(self.scale, margins)
         predictions = margins if names == ["loss"] else self.link.apply(margins)
-        losses = own_loss(loss, self.link, data, margins) if "loss" in names else None
+        losses = gradual_loss(loss, self.link, data, margins) if "loss" in names else None
         rows = Outcomes(task_of_loss(loss), data.label, margins, predictions, data.weight, loss=losses)
         metrics = measure(rows, names)
         if self.balanced and BALANCED_LOSS in self.names:
             rows = replace(rows, loss=self.balanced.values(data.label, predictions, data.columns))
             metrics[BALANCED_LOSS] = measure(rows, ["loss"])["loss"]
         return metrics
+
+
+def gradual_loss(loss: BoundLoss, link: Link, data: Labelled, margins: Floats) -> Floats:
+    """A rounded loss stands still until a row passes a step, which would stop the fit. So it is joined up by lines."""
+    if not (to := link.calibration.rounding):
+        return own_loss(loss, link, data, margins)
+    below, above = (own_loss(loss, link, data, margins + side * to.step) for side in (-0.5, 0.5))
+    return below + (margins[:, 0] / to.step + to.lift - 0.5) % 1 * (above - below)
 
 
 def measure_round(
