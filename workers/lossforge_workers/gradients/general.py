@@ -18,6 +18,7 @@ from lossforge_workers.gradients.problem import LEAST_FLOOR, RESIDUAL_SAMPLE, no
 
 LONGEST_STEP, FURTHEST = 3, 25  # reaches
 MOST_DOUBLINGS = 30
+BANDS, FEWEST_ROWS_IN_A_BAND, MOST_RELATIVE = 6, 30, 4
 
 
 @dataclass(frozen=True)
@@ -99,8 +100,11 @@ class GeneralGradients:
         return gradients.T, curvatures.T
 
     def _safe_slopes(self, sums: Floats, margin: int) -> tuple[Floats, Floats]:
-        problem, reach = self.problem, self._reach(sums, margin)
-        if width := problem.blurs[margin] * reach:
+        problem = self.problem
+        reach: float | Floats = self._reach(sums, margin)
+        if problem.blurs[margin]:
+            reach = reach * _relative_reaches(sums[:, margin], np.asarray(problem.targets[margin]))
+            width = problem.blurs[margin] * reach
             # The slope of the loss's mean over a window needs only its values at the two ends.
             below, above = (
                 problem.surface.values(with_one(sums, margin, sums[:, margin] + side)) for side in (-width, width)
@@ -122,6 +126,18 @@ class GeneralGradients:
             return first
         some = evenly(len(target), RESIDUAL_SAMPLE)
         return max(self.mean_over_shares(usual_size(sums[some, margin] - target[some], first)), LEAST_FLOOR * first)
+
+
+def _relative_reaches(sums: Floats, targets: Floats) -> Floats:
+    """Errors mostly grow with the prediction. One width for all would blur the small rows away, and miss the large."""
+    some = evenly(len(sums), RESIDUAL_SAMPLE)
+    order = np.argsort(sums[some], kind="stable")
+    if len(order) < BANDS * FEWEST_ROWS_IN_A_BAND:
+        return np.ones(len(sums))
+    bands = np.array_split(np.column_stack([sums[some], sums[some] - targets[some]])[order], BANDS)
+    sizes = np.array([np.abs(band[:, 1]).mean() for band in bands])
+    relative = np.clip(sizes / (sizes.mean() or 1), 1 / MOST_RELATIVE, MOST_RELATIVE)
+    return np.asarray(np.interp(sums, [band[:, 0].mean() for band in bands], relative))
 
 
 def _true_slopes(surface: Surface, sums: Floats, margin: int) -> tuple[Floats, Floats]:
