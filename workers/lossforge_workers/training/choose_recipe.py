@@ -93,7 +93,10 @@ def choose_without_validation(work: Workspace) -> tuple[Recipe, Booster]:
     paced = (plan.spec.booster.learning_rate is not None and not plan.is_rough) or plan.exact
     if (paced and not may_take_logs(plan)) or len(plan.data) < cutoffs.FEWEST_ROWS_TO_SET_ASIDE:
         return recipe, choose_settings(plan, width)
-    folds = plan.split(Validation(fraction=min(0.25, cutoffs.MOST_HELD_OUT / len(plan.data))), plan.spec.seed)
+    part = Validation(fraction=min(0.25, cutoffs.MOST_HELD_OUT / len(plan.data)))
+    # A quarter of a small table would leave the learning rate to luck.
+    few = len(plan.data) < cutoffs.SMALL_ROWS and not paced and plan.groups is None
+    folds = plan.split(Validation(folds=4) if few else part, plan.spec.seed)
     if paced:
         return _choose_scale(Entrant(Fits(work, folds, recipe))).fits.recipe, choose_settings(plan, width)
     best = choose_recipe(work, folds)
@@ -124,11 +127,19 @@ def _choose_scale(linear: Entrant) -> Entrant:
     if not may_take_logs(linear.fits.plan):
         return linear
     log = _past_rough_ground(linear.changed(scale="log"))
-    balanced, plain = log.gain_over(linear), log.gain_over(linear, balanced=False)
-    helps = any(gain.beyond(cutoffs.CLEARLY, cutoffs.LOG_SCALE_GAIN * abs(gain.before)) for gain in (balanced, plain))
+    gains = log.gain_over(linear), log.gain_over(linear, balanced=False)
+    if not any(gain.beyond(cutoffs.CLEARLY, cutoffs.LOG_SCALE_GAIN * abs(gain.before)) for gain in gains):
+        return linear
     # A few huge rows decide the plain loss. What they lose must be weighed against what all the others gain.
+    balanced, plain = gains
     allowed = max(cutoffs.LOG_SCALE_GAIN, balanced.size / abs(balanced.before or 1)) * abs(plain.before)
-    return log if helps and not linear.gain_over(log, balanced=False).beyond(cutoffs.CLEARLY, allowed) else linear
+
+    def fails_the_largest(entrant: Entrant) -> bool:
+        return linear.gain_over(entrant, balanced=False).beyond(cutoffs.CLEARLY, allowed)
+
+    if fails_the_largest(log):  # they have furthest to go, and may get there only from the centre
+        log = _choose_centre(log)
+    return linear if fails_the_largest(log) else log
 
 
 def _choose_categories(proven: Entrant) -> Entrant:
@@ -173,7 +184,7 @@ def _past_rough_ground(direct: Entrant) -> Entrant:
 
 def _choose_centre(direct: Entrant) -> Entrant:
     plan, linear = direct.fits.plan, direct.fits.recipe.scale == "linear"
-    if plan.spec.recipe.centre is not None or plan.is_rough:
+    if plan.spec.recipe.centre is not None or plan.is_rough or direct.fits.recipe.centre:
         return direct
     if plan.terrain:
         worth_trying = direct.fits.has_centre and not plan.is_staged
