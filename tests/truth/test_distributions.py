@@ -53,7 +53,9 @@ def test_quantiles_and_chances_are_the_laws_own(law, validation):
         covered, truly = (((y >= each[:, 0]) & (y <= each[:, -1]))[segment].mean() for each in (found, best))
         assert covered == pytest.approx(truly, abs=0.035)
     for value in np.quantile(y, [0.1, 0.7, 0.95], method="lower"):
-        assert answers.above(margins, value).mean() == pytest.approx((y > value).mean(), abs=0.02)
+        share = (y > value).mean()
+        error = np.sqrt(share * (1 - share) / 1800)  # the shape comes from that many held-out rows
+        assert answers.above(margins, value).mean() == pytest.approx(share, abs=3 * error)
     if validation is not None:
         assert model.card.metrics["pinball"] == pytest.approx(pinball(y, found), rel=0.12)
 

@@ -222,7 +222,7 @@ def test_a_column_that_weighs_or_marks_up_does_not(formula):
 
 
 def test_a_validation_data_set_plays_no_part_in_the_spread():
-    (rows, _), (held, _) = (table("bell", count, np.random.default_rng(count)) for count in (2000, 3000))
+    (rows, _), (held, _) = (table("bell", count, np.random.default_rng(count)) for count in (5000, 6000))
     model, calm = fit(rows, "normal", held=held, validation={"dataset": "held"}), held.filter(b="low")
     mean, spread = predict(model, calm).T
     assert np.std((calm["y"].to_numpy() - mean) / spread) == pytest.approx(1, abs=0.15)
