@@ -63,16 +63,18 @@ def run(bench):
     table, theirs = store(frame_of(matrix, **labels)), xgboost.QuantileDMatrix(matrix)
     losses = {name: {"loss": name} for name, loss in BY_KERNEL.items() if loss.task != "multiclass"}
     for name, objective in (losses | {"a formula": FORMULA}).items():
-        link = bind(Objective(**objective)).definition.link
-        theirs.set_label(labels[link])
-        progress, ignored = Alternating(theirs, BUILT_IN_OBJECTIVES[link]), [other for other in labels if other != link]
+        definition = bind(Objective(**objective)).definition
+        link = definition.link
+        target = "log" if link == "identity" and definition.domain.above == 0 and not definition.domain.flag else link
+        theirs.set_label(labels[target])
+        progress, ignored = Alternating(theirs, BUILT_IN_OBJECTIVES[link]), [name for name in labels if name != target]
         booster = BOOSTER | {"rounds": ROUNDS}
         fit(
             table,
             objective,
             progress=progress,
             threads=usable_cpus(),
-            target=link,
+            target=target,
             columns={"ignore": ignored},
             validation=None,
             booster=booster,
