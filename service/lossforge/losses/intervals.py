@@ -45,7 +45,7 @@ def describe_amounts(label: Floats) -> dict[str, float]:
     found["ceiling"] = most if is_heaped(most) and most > least else 1.0 if least >= 0 and most < 1 else NO_BOUND
     some = label[evenly(len(label), 100_000)]
     found["logs"] = float(least >= 0 and _skew(np.log(some + found["shift"])) < _skew(some))
-    if least < 0 and found["floor"] < 0:
+    if least < 0:
         found |= _tail_taming(some, found["floor"])
     return found
 

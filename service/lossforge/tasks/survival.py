@@ -36,11 +36,10 @@ class Survival(Distributions):
         ended, weights = columns["event"] != 0, np.ones(len(label)) if weight is None else weight / weight.mean()
         knots = min(MOST_KNOTS, int(ended.sum()) // ENDS_A_KNOT)
         times = np.unique([*np.quantile(label[ended], (np.arange(knots) + 0.5) / (knots or 1), method="lower")])
-        shares = 1 - kaplan_meier(label, ended, weights, times)
         latest = np.quantile(label, LATEST, method="lower")
         if knots and latest > times[-1]:  # the curve may have levelled off long before
             times = np.append(times, latest)
-            shares = np.append(shares, 1 - kaplan_meier(label, ended, weights, times[-1:]))
+        shares = 1 - kaplan_meier(label, ended, weights, times)
         known = {repr(float(time)): float(share) for time, share in zip(times, shares, strict=True) if 0 < share < 1}
         return loss.with_params({"baseline": known})
 

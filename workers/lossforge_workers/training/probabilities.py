@@ -6,12 +6,9 @@ can take the costs out again. So plain cross-entropy is trained too, and its tre
 
 from dataclasses import replace
 
-import numpy as np
-
 from lossforge.planning import Plan
-from lossforge.runtime.arrays import Floats
-from lossforge.tasks import Outcomes, cutoffs
-from lossforge.tasks.metrics import SMALLEST_PROBABILITY
+from lossforge.tasks import cutoffs
+from lossforge.tasks.metrics import log_losses
 from lossforge_workers.training.gains import Gain
 from lossforge_workers.training.package import Trained
 
@@ -24,12 +21,8 @@ def with_probabilities_of(plain: Trained, trained: Trained) -> Trained:
     """One forest is kept if held-out rows show that it does as well, as it may where features hide the costs."""
     held_out = trained.held_out
     if held_out and plain.held_out:
-        gain = Gain.between(_log_losses(held_out), _log_losses(plain.held_out), held_out.weight)
+        gain = Gain.between(log_losses(held_out), log_losses(plain.held_out), held_out.weight)
         if gain.size + cutoffs.CLEARLY * gain.standard_error < cutoffs.AS_GOOD * gain.before:
             return trained
         held_out = replace(held_out, prediction=plain.held_out.prediction, threshold=plain.held_out.threshold)
     return replace(trained, probability_fit=plain.fit, link=plain.link, threshold=plain.threshold, held_out=held_out)
-
-
-def _log_losses(rows: Outcomes) -> Floats:
-    return -np.log(np.maximum(np.where(rows.label == 1, rows.expected, 1 - rows.expected), SMALLEST_PROBABILITY))
