@@ -27,7 +27,7 @@ clients: .venv-clients/.ready
 bench: .venv/.bench .venv-peers/.ready
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
-accuracy: .venv/.bench .venv-peers/.ready
+accuracy: .venv/.bench .venv-peers/.ready .venv-automl/.ready
 	$(BIN)/python -m benchmarks.accuracy $(ARGS)
 
 distributions: .venv/.bench .venv-peers/.ready
@@ -59,6 +59,11 @@ $(UV):
 .venv-clients/.ready: tests/clients/requirements.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python $(BIN)/python .venv-clients
 	$(UV) pip install --quiet --python .venv-clients -r $<
+	touch $@
+
+.venv-automl/.ready: benchmarks/peers/requirements-automl.txt | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python .venv-automl
+	$(UV) pip install --quiet --python .venv-automl -r $<
 	touch $@
 
 # MLServer's XGBoost runtime would bring the GPU build of XGBoost in beside the CPU one.

@@ -46,9 +46,10 @@ def frame_of(matrix, **more):
     )
 
 
-def peer(script, *args):
-    """Run a script in the peers' environment, and give the JSON on its last line."""
-    done = subprocess.run([PEER_BIN / "python", PEERS / script, *map(str, args)], capture_output=True, text=True)
+def peer(script, *args, environment="peers"):
+    """Run a script in one of the peers' environments, and give the JSON on its last line."""
+    python = PEERS.parents[1] / f".venv-{environment}" / "bin" / "python"
+    done = subprocess.run([python, PEERS / script, *map(str, args)], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
     return json.loads(done.stdout.splitlines()[-1])
 
