@@ -19,6 +19,7 @@ from sklearn.model_selection import train_test_split
 name, threads, train_file, test_file, target, score, *exposure = sys.argv[1:]
 threads = int(threads)
 library = importlib.import_module({"callback": "xgboost", "autogluon": "autogluon.tabular"}.get(name, name))
+AUTOGLUON_SECONDS = 240  # of one core. A few tables would take it over ten minutes.
 CLASSIFIES = score in ("log_loss", "classes")
 
 
@@ -158,6 +159,7 @@ def run_autogluon(data):
             frame.assign(y=y.astype(int) if CLASSIFIES else y),
             hyperparameters={family: {} for family in ("GBM", "CAT", "XGB", "RF", "XT", "LR")},
             num_bag_folds=5,
+            time_limit=AUTOGLUON_SECONDS / threads,
             num_cpus=threads,
             ag_args_ensemble={"fold_fitting_strategy": "sequential_local"},
         )

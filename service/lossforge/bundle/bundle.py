@@ -89,7 +89,7 @@ class Bundle:
 
     def _check(self) -> None:
         card, outputs = self.card, len(self.card.outputs)
-        self.forest.check(len(self.encoding.columns))
+        self.forest.check(self.encoding.width)
         if not isinstance(self.report, dict):
             raise ValueError("the report is not an object")
         if card.features != [source.field for source in self.encoding.inputs]:
@@ -101,7 +101,7 @@ class Bundle:
         self.link.check()
         self._check_margins()
         if second := self.probability_forest:
-            second.check(len(self.encoding.columns))
+            second.check(self.encoding.width)
             if self.link.kind != "sigmoid" or second.outputs != 1:
                 raise ValueError("only a model of two classes has trees for its probability")
         if (added and card.scale.of(0).kind != "linear") or (card.classes and card.scale.kind != "linear"):
@@ -137,6 +137,11 @@ class Bundle:
             yield nest(root) | {"output": number % self.forest.outputs}
 
     def _describe_split(self, index: int, threshold: float, missing_left: bool) -> dict[str, Any]:
+        if index >= len(self.encoding.columns):
+            # The formula stands where a name would, so that a reader who knows nothing of pairs finds no such column.
+            formula = self.encoding.spell(self.encoding.pairs[index - len(self.encoding.columns)])
+            names = [self.encoding.inputs[owner].field.name for owner in self.encoding.owners[index]]
+            return {"feature": formula, "pair": names, "threshold": threshold, "missing": _side(missing_left)}
         column = self.encoding.columns[index]
         source = self.encoding.inputs[column.input]
         split: dict[str, Any] = {"feature": source.field.name, "threshold": threshold + column.shift}
@@ -147,4 +152,8 @@ class Bundle:
             if len(source.levels) <= LEVELS_SHOWN:
                 pairs = zip(source.levels, column.values, strict=True)
                 split["left_levels"] = [level for level, value in pairs if value < threshold]
-        return split | {"missing": "left" if missing_left else "right"}
+        return split | {"missing": _side(missing_left)}
+
+
+def _side(left: bool) -> str:
+    return "left" if left else "right"

@@ -1,6 +1,7 @@
 """Trees as flat arrays."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -86,11 +87,27 @@ class Forest:
         nodes["left"] = np.where(nodes["left"] < 0, -1, nodes["left"] + moves)
         return Forest(nodes, roots.astype(np.int32), np.append(self.base, other.base))
 
-    def followed_by(self, other: "Forest", first_column: int = 0) -> "Forest":
-        """The trees of both in one array, for `parted` to undo. The other's columns are counted from `first_column`."""
-        nodes, splitting = other.nodes.copy(), other.nodes["left"] >= 0
-        nodes["left"][splitting] += len(self.nodes)
-        nodes["column"][splitting] += first_column
+    def weighted(self, share: float) -> "Forest":
+        """As its part of an average."""
+        forest = self.scaled(share, self.base * share)
+        forest.nodes["gain"] *= share
+        return forest
+
+    def plus(self, other: "Forest") -> "Forest":
+        """For the same outputs: this one's rounds, and then the other's."""
+        return replace(self.followed_by(other), base=self.base + other.base)
+
+    def reading(self, places: Sequence[int]) -> "Forest":
+        """On a matrix that has its column c at places[c]. Without any places, the matrix is the same."""
+        nodes, splitting = self.nodes.copy(), self.nodes["left"] >= 0
+        if len(places):
+            nodes["column"][splitting] = np.asarray(places)[nodes["column"][splitting]]
+        return replace(self, nodes=nodes)
+
+    def followed_by(self, other: "Forest") -> "Forest":
+        """The trees of both in one array, for `parted` to undo."""
+        nodes = other.nodes.copy()
+        nodes["left"][nodes["left"] >= 0] += len(self.nodes)
         roots = np.append(self.roots, other.roots + len(self.nodes)).astype(np.int32)
         return Forest(np.append(self.nodes, nodes), roots, np.append(self.base, other.base))
 

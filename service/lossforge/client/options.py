@@ -38,6 +38,7 @@ class Training(TypedDict, total=False):
     model: str
     columns: Mapping[str, Any]
     validation: Mapping[str, Any] | None
+    effort: Literal["fast", "balanced", "best"]
     booster: Mapping[str, Any]
     recipe: Mapping[str, Any]
     calibration: Literal["auto", "none"]

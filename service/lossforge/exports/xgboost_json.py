@@ -17,7 +17,7 @@ NO_PARENT = 2**31 - 1
 
 
 def to_xgboost(bundle: Bundle) -> bytes:
-    forest, width = bundle.forest, str(max(len(bundle.encoding.columns), 1))
+    forest, width = bundle.forest, str(max(bundle.encoding.width, 1))
     scale = bundle.card.scale
     if bundle.probability_forest:
         reason = "this model has one set of trees for its labels and another for its probabilities"
@@ -110,7 +110,8 @@ def _recipe(bundle: Bundle) -> dict[str, Any]:
             described |= {"shift": column.shift, "missing": missing_numbers(field)}
         columns.append(described)
     return {
-        "columns": columns,
+        # A pair has no `input`, so a reader that knows nothing of pairs fails.
+        "columns": columns + [pair.model_dump() for pair in bundle.encoding.pairs],
         "exposure": card.exposure.name if card.exposure else None,
         "offset": card.offset.name if card.offset else None,
         "link": {"kind": _link_name(bundle), "unit": card.scale.unit, **bundle.calibration.model_dump()},

@@ -1,7 +1,7 @@
 """The frozen encoding: the only path from a table to a matrix."""
 
 from lossforge.features.encoder import Encoder, column_cells, column_of
-from lossforge.features.encoding import DATE_PARTS, UNSEEN, Column, Encoding, Input
+from lossforge.features.encoding import DATE_PARTS, UNSEEN, Column, Encoding, Input, Pair
 from lossforge.features.levels import count_levels, level_codes
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "Encoder",
     "Encoding",
     "Input",
+    "Pair",
     "column_cells",
     "column_of",
     "count_levels",

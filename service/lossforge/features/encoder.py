@@ -8,6 +8,7 @@ import polars as pl
 
 from lossforge.features.encoding import UNSEEN, Encoding, Kind
 from lossforge.features.levels import codes_by_key, level_codes
+from lossforge.features.pairs import fill_pairs, pair_table
 from lossforge.runtime.arrays import Array, Floats, Singles
 from lossforge.runtime.jit import compiled
 from lossforge.schemas.tables import Field
@@ -46,6 +47,7 @@ class Encoder:
         ).reshape(-1, 4)
         self._shifts = np.array([column.shift for column in columns], np.float64)
         self._values = np.array([value for table in tables for value in table], np.float64)
+        self._pairs = pair_table(encoding.pairs)
 
     def fill_cells(self, frame: pl.DataFrame, cells: Floats, notes: Notes) -> None:
         """Write the frame's inputs, found by name, into the first rows of `cells`."""
@@ -62,7 +64,10 @@ class Encoder:
 
     def matrix(self, cells: Floats) -> Singles:
         """[inputs, rows] to [rows, columns], laid out column by column."""
-        return _encode(cells, self._plan, self._shifts, self._values).T
+        matrix = np.empty((len(self._plan) + len(self._pairs), cells.shape[1]), np.float32)
+        _encode(cells, self._plan, self._shifts, self._values, matrix)
+        fill_pairs(matrix, self._pairs)
+        return matrix.T
 
 
 @compiled
@@ -75,9 +80,8 @@ def _month(days: int) -> int:
 
 
 @compiled
-def _encode(cells: Floats, plan: Array, shifts: Floats, values: Floats) -> Singles:
+def _encode(cells: Floats, plan: Array, shifts: Floats, values: Floats, matrix: Singles) -> None:
     rows = cells.shape[1]
-    matrix = np.empty((len(plan), rows), np.float32)
     for column in range(len(plan)):
         source, kind, start, levels = plan[column, 0], plan[column, 1], plan[column, 2], plan[column, 3]
         if kind in (NUMBER, TREND):
@@ -101,4 +105,3 @@ def _encode(cells: Floats, plan: Array, shifts: Floats, values: Floats) -> Singl
             else:
                 value = cell % SECONDS_A_DAY / 3600
             matrix[column, row] = value
-    return matrix

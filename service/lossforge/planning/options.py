@@ -18,8 +18,13 @@ LARGEST_LABEL, LARGEST_EXPONENT = 1e30, 50
 TUNABLE = [name for name in Booster.model_fields if name not in ("rounds", "max_bin", "base_margin", "monotone")]
 
 
-def check_options(spec: TrainSpec, loss: BoundLoss) -> None:
-    task = task_of_loss(loss)
+def check_options(spec: TrainSpec, loss: BoundLoss, sparse: bool) -> None:
+    task, companions = task_of_loss(loss), spec.recipe.blend or []
+    for option in "additive", "pairs":
+        wanted = any(getattr(model, option) for model in (spec.recipe, *companions))
+        if wanted and (sparse or spec.objective.curvature == "exact"):
+            words = "a sparse table" if sparse else "exact curvature"
+            raise InvalidInput(f"`{option}` cannot be used with {words}.", f"recipe.{option}")
     if spec.validation is None:
         for option in ("threshold", "compare", "tune"):
             if getattr(spec, option):
@@ -54,7 +59,7 @@ def check_way(spec: TrainSpec, loss: BoundLoss, terrain: Terrain | None, stand_i
         "columns.offset": spec.columns.offset,
         "compare": spec.compare,
         "recipe.blur": spec.recipe.blur,
-        "recipe.centre": spec.recipe.centre,
+        "recipe.centre": spec.recipe.centre or any(companion.centre for companion in spec.recipe.blend or ()),
         "recipe.scale": spec.recipe.scale == "log",
         "tune.params": spec.tune and spec.tune.params,
     }

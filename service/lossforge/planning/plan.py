@@ -88,6 +88,16 @@ class Plan:
         return self.spec.objective.curvature == "exact"
 
     @property
+    def is_hand_set(self) -> bool:
+        """Whether the spec says what its trees are to be like, so that no others may be added unasked."""
+        return self.exact or bool(self.spec.booster.model_dump(exclude_none=True, exclude={"monotone"}))
+
+    @property
+    def holds_out_apart(self) -> bool:
+        """Whether the held-out rows are those of a validation data set."""
+        return self.held_data is not self.data
+
+    @property
     def refit(self) -> bool:
         """Whether the served model is trained on all rows."""
         return self.spec.validation is None or bool(self.spec.validation.refit)
@@ -124,10 +134,11 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
         data, notes = without_wild(data, loss, table, roles.target.name, spec.recipe.keep_wild)
         warnings += notes
     groups = read_groups(spec.validation, table, data)
-    asked, spec = spec, spec.model_copy(update={"validation": resolve_validation(spec.validation, data.label, groups)})
+    scheme = resolve_validation(spec.validation, spec.effort, data.label, groups)
+    asked, spec = spec, spec.model_copy(update={"validation": scheme})
     if asked.validation and not spec.validation:
         warnings.append(f"{len(data)} rows are too few to hold any out, so there are no held-out figures.")
-    check_options(spec, loss)
+    check_options(spec, loss, table.profile.sparse)
     loss = loss.fitted_to(data.label, classes, data.weight)
     check_sizes(spec, loss, data)
     check_intervals(loss, data)

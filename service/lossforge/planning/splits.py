@@ -8,7 +8,7 @@ from lossforge.errors import InvalidInput
 from lossforge.features import column_cells, column_of, count_levels, level_codes
 from lossforge.planning.labelled import Labelled
 from lossforge.runtime.arrays import Array, Floats, Indices
-from lossforge.schemas.specs import Validation
+from lossforge.schemas.specs import Effort, Validation
 from lossforge.tables import StoredTable
 from lossforge.tasks import cutoffs
 
@@ -20,13 +20,15 @@ class Fold(NamedTuple):
     held: Indices
 
 
-def resolve_validation(validation: Validation | None, label: Floats, groups: Indices | None) -> Validation | None:
+def resolve_validation(
+    validation: Validation | None, effort: Effort, label: Floats, groups: Indices | None
+) -> Validation | None:
     """Fill in a scheme that suits the table's size."""
     if validation is None:
         return None
-    rows, unusual = len(label), np.count_nonzero(label != np.quantile(label, 0.5, method="lower"))
-    few = rows < cutoffs.FOLDS_BELOW_ROWS or (
-        unusual < cutoffs.FOLDS_BELOW_UNUSUAL_ROWS and rows < cutoffs.MOST_ROWS_FOR_FOLDS
+    rows, unusual = len(label), count_unusual(label)
+    few = rows < cutoffs.FOLDS_BELOW_ROWS[effort] or (
+        effort != "fast" and unusual < cutoffs.FOLDS_BELOW_UNUSUAL_ROWS and rows < cutoffs.MOST_ROWS_FOR_FOLDS
     )
     chosen: dict[str, object] = {"refit": validation.dataset is None if validation.refit is None else validation.refit}
     if validation.fraction is None and validation.folds is None and validation.dataset is None:
@@ -37,9 +39,18 @@ def resolve_validation(validation: Validation | None, label: Floats, groups: Ind
             chosen["folds"] = 5
         else:
             chosen["fraction"] = 0.2 if validation.time else round(min(0.2, cutoffs.MOST_HELD_OUT / rows), 6)
+            # The latest period, whole groups and rare events are each worth more than their number of rows.
+            dispensable = not (validation.time or validation.group) and unusual >= cutoffs.UNUSUAL_ROWS_TO_SPARE
+            if validation.refit is None and dispensable and rows >= cutoffs.NO_REFIT_FROM_ROWS[effort]:
+                chosen |= {"refit": False, "fraction": round(cutoffs.HELD_OUT_FOR_GOOD / rows, 6)}
     elif validation.folds and not chosen["refit"]:
         raise InvalidInput("Folds give several models, so the served one needs `refit`.", "validation.refit")
     return validation.model_copy(update=chosen)
+
+
+def count_unusual(label: Floats) -> int:
+    """Rows that differ from the median. Where nearly all labels are alike, these carry the information."""
+    return int(np.count_nonzero(label != np.quantile(label, 0.5, method="lower")))
 
 
 def read_groups(validation: Validation | None, table: StoredTable, data: Labelled) -> Indices | None:

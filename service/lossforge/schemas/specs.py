@@ -8,6 +8,7 @@ from lossforge.schemas.base import NAME_PATTERN, Strict
 from lossforge.schemas.losses import Objective
 from lossforge.schemas.questions import Question
 
+Effort = Literal["fast", "balanced", "best"]
 MetricName = Annotated[str, StringConstraints(to_lower=True, max_length=100)]
 
 
@@ -32,7 +33,9 @@ class Validation(Strict):
     group: str | None = Field(None, description="Keep rows that share this column's value on one side.")
     metric: MetricName = Field("loss", description="What early stopping watches: a metric of the report, by name.")
     patience: int | None = Field(None, ge=1, le=100_000)
-    refit: bool | None = Field(None, description="Train again on all rows. Default true, unless `dataset` is given.")
+    refit: bool | None = Field(
+        None, description="Train again on all rows. Default true, but for a very large table or `dataset`."
+    )
 
     @model_validator(mode="after")
     def _one_scheme(self) -> Self:
@@ -61,6 +64,25 @@ class Booster(Strict):
     monotone: dict[str, Literal[1, -1]] = {}
 
 
+class Companion(Strict):
+    """A further model in a blend. Its trees join the main model's, in one forest."""
+
+    share: float = Field(gt=0, lt=1, description="Its weight. The main model has what is left of 1.")
+    additive: bool = False
+    pairs: bool = False
+    centre: float = Field(0, ge=0, le=1000)
+    booster: Booster = Field(description="It runs for exactly `rounds` rounds.")
+
+    @model_validator(mode="after")
+    def _settings_suit(self) -> Self:
+        booster = self.booster
+        if booster.rounds is None or booster.learning_rate is None:
+            raise ValueError("its `booster` needs `rounds` and `learning_rate`")
+        if booster.monotone or booster.max_bin or booster.base_margin is not None:
+            raise ValueError("`monotone`, `max_bin` and `base_margin` are the job's own, and hold for every companion")
+        return self
+
+
 class Recipe(Strict):
     """Choices that held-out rows make, where they are left out."""
 
@@ -77,8 +99,17 @@ class Recipe(Strict):
     blur: float | None = Field(
         None, ge=0, le=10, description="For a loss with steps or caps: over how many usual errors it is averaged."
     )
+    additive: bool | None = Field(None, description="Whether the trees start from a smooth curve for each column.")
+    pairs: bool | None = Field(None, description="Whether sums, products and ratios of two columns are features too.")
+    blend: list[Companion] | None = Field(None, max_length=8, description="Other models to average with this one.")
     keep_wild: bool = Field(False, description="Train on a wild label even if it alone would decide the model.")
     split_copies: bool = Field(False, description="Let copies of one row fall on both sides of a split.")
+
+    @model_validator(mode="after")
+    def _main_has_a_share(self) -> Self:
+        if sum(companion.share for companion in self.blend or ()) >= 1:
+            raise ValueError("the shares in `blend` must add up to less than 1")
+        return self
 
 
 Range = tuple[float, float]
@@ -126,6 +157,7 @@ class TrainSpec(_Spec):
     objective: Objective
     columns: Columns = Columns()
     validation: Validation | None = Field(Validation(), description="Null: all rows, exactly `rounds` rounds.")
+    effort: Effort = Field("balanced", description="How much time to spend on accuracy.")
     booster: Booster = Booster()
     recipe: Recipe = Recipe()
     calibration: Literal["auto", "none"] = "auto"

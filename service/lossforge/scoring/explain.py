@@ -31,7 +31,10 @@ class Explainer:
     def __init__(self, predictor: Predictor) -> None:
         self._predictor = predictor
         self._shap = TreeShap(predictor.bundle.forest)
-        self._owners = np.array([column.input for column in predictor.bundle.encoding.columns], np.int64)
+        encoding, fields = predictor.bundle.encoding, len(predictor.fields)
+        # Each pair's contribution is gathered after the fields', and then shared equally by its two inputs.
+        places = [*(column.input for column in encoding.columns), *range(fields, fields + len(encoding.pairs))]
+        self._places, self._pair_owners = np.array(places, np.int64), encoding.owners[len(encoding.columns) :]
         self._scale = predictor.bundle.card.scale
         self.base = to_margins(self._scale, self._shap.base)
 
@@ -39,8 +42,12 @@ class Explainer:
         """[rows, the predictor's fields, outputs]."""
         predictor, cells = self._predictor, np.ascontiguousarray(cells)
         predictor.offsets(cells)  # Refuses a row that has no exposure or offset.
-        totals = np.zeros((len(cells), len(self.base), cells.shape[1]))
-        self._shap.add(predictor.encoder.matrix(cells), self._owners, totals)
+        totals = np.zeros((len(cells) + len(self._pair_owners), len(self.base), cells.shape[1]))
+        self._shap.add(predictor.encoder.matrix(cells), self._places, totals)
+        totals, of_pairs = totals[: len(cells)], totals[len(cells) :]
+        for owners, contribution in zip(self._pair_owners, of_pairs, strict=True):
+            for owner in owners:
+                totals[owner] += contribution / 2
         if self._scale.kind != "linear":
             totals *= self._in_margins(totals.sum(axis=0).T).T
         for index in range(len(predictor.encoder.inputs), len(cells)):

@@ -43,7 +43,7 @@ class LoadedModel:
         forests = [bundle.forest, *filter(None, [bundle.probability_forest])]
         trees, nodes = sum(len(forest.roots) for forest in forests), sum(len(forest.nodes) for forest in forests)
         # The nodes that a row passes, at most: a measure of how long it takes.
-        self.steps = sum(int(forest.depths.sum()) for forest in forests) + trees + len(bundle.encoding.columns)
+        self.steps = sum(int(forest.depths.sum()) for forest in forests) + trees + bundle.encoding.width
         self.steps += len(bundle.program.steps) if bundle.program else 0
         # The same for explaining a row, which visits every node with the path that leads to it.
         self.explain_steps = len(bundle.forest.nodes) * int(bundle.forest.depths.max())
@@ -52,7 +52,7 @@ class LoadedModel:
             + len(packed)
             + BYTES_A_TREE * trees
             + BYTES_A_NODE * nodes
-            + BYTES_A_COLUMN * len(bundle.encoding.columns)
+            + BYTES_A_COLUMN * bundle.encoding.width
             + BYTES_A_LEVEL * sum(len(source.levels) for source in bundle.encoding.inputs)
         )
 

@@ -8,11 +8,14 @@ held-out rows then judge. `tests/truth` trains on both sides of the sizes.
 FEWEST_ROWS_TO_SPLIT = 10
 FEWEST_ROWS_TO_SET_ASIDE = 100  # without validation; fewer would choose by chance
 # On fewer rows than this, one split is too noisy to choose the rounds by.
-FOLDS_BELOW_ROWS = 8000
+FOLDS_BELOW_ROWS = {"fast": 1000, "balanced": 8000, "best": 30_000}
 # Where nearly all labels are alike, the others carry the information. Folds are used until there are this many.
 FOLDS_BELOW_UNUSUAL_ROWS = 500
 MOST_ROWS_FOR_FOLDS = 50_000  # past this, they take too long for that
 MOST_HELD_OUT = 50_000  # more would not sharpen any choice
+# From here the held-out rows would add so little that they are not worth a second fit.
+NO_REFIT_FROM_ROWS = {"fast": 200_000, "balanced": 400_000, "best": float("inf")}
+HELD_OUT_FOR_GOOD, UNUSUAL_ROWS_TO_SPARE = 25_000, 20_000
 
 # Wild labels: so few rows cannot be a segment to learn, and a real heavy tail seldom leaves so wide a gap.
 MOST_WILD_ROWS, WILD_GAP = 3, 50
@@ -70,6 +73,9 @@ CHANCE_OF_A_LATE_CHANGE = 0.02  # the latest rows get a step of time to themselv
 # Trees
 SMALL_ROWS = 2000  # below this, deep trees never win the race, and a fast rate loses nothing
 LARGE_ROWS = 200_000  # from here, sampling rows costs more time than it gains, and deep trees usually win
+RACE_ROWS = {"fast": 30_000, "balanced": 80_000, "best": 400_000}  # times margins. Twice as many race on a sample.
+FEWEST_RACE_ROWS, UNUSUAL_RACE_ROWS = 5000, 3000
+FAR_AHEAD = 0.02  # of the loss. Where curves lead plain trees by this much, those get no second try.
 FEW_COLUMNS = 4  # sampling so few would hide the one that matters
 # Binning a table ourselves pays from this many rows, or this many cells.
 PACKED_FROM_ROWS, PACKED_FROM_CELLS = 200_000, 2_000_000

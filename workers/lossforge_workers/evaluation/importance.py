@@ -19,13 +19,13 @@ BUDGET_PER_ROW_AND_TREE = 0.3
 
 
 def split_inputs(bundle: Bundle) -> Indices:
-    """The input that each split reads."""
-    input_of_column = np.array([column.input for column in bundle.encoding.columns], np.intp)
-    return np.asarray(input_of_column[bundle.forest.splits["column"]])
+    """[splits, 2]: the inputs that each split reads. They are the same unless it splits a pair."""
+    return np.asarray(np.array(bundle.encoding.owners, np.intp).reshape(-1, 2)[bundle.forest.splits["column"]])
 
 
 def gains(bundle: Bundle) -> Floats:
-    return sum_by(split_inputs(bundle), np.maximum(bundle.forest.splits["gain"], 0), len(bundle.card.features))
+    halves = np.repeat(np.maximum(bundle.forest.splits["gain"], 0), 2) / 2
+    return sum_by(split_inputs(bundle).ravel(), halves, len(bundle.card.features))
 
 
 def importance(predictor: Predictor, sample: Outcomes, cells: Floats, training_rows: int) -> Importance:
@@ -42,7 +42,8 @@ def importance(predictor: Predictor, sample: Outcomes, cells: Floats, training_r
     contributions = Explainer(predictor).contributions(cells)[:, : len(features)]
     sizes = weight @ np.abs(contributions).mean(axis=2) / weight.sum()
     share, gain_share = (values / (values.sum() or 1) for values in (sizes, gains(bundle)))
-    splits = np.bincount(split_inputs(bundle), minlength=len(features))
+    first, second = split_inputs(bundle).T
+    splits = np.bincount(np.append(first, second[second != first]), minlength=len(features))
     return Importance(
         rows=sample.source if count == available else f"a random {count:,} training rows, scored by the served model",
         features=[

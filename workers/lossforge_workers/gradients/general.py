@@ -61,6 +61,15 @@ class GeneralProblem:
     def centred(self) -> Self:
         return self
 
+    def moved(self, sums: Singles) -> Self:
+        """Starting from these sums [rows, free margins] of earlier trees."""
+        return replace(self, base=self.sums_after(sums))
+
+    def sums_after(self, trees: Singles) -> Floats:
+        sums = np.array(np.broadcast_to(self.base, (len(trees), len(self.reaches))), order="F")
+        sums[:, self.free] += self.reaches[self.free] * trees
+        return sums
+
     def gradients(self, mean_over_shares: Callable[[float], float] = float) -> "GeneralGradients":
         return GeneralGradients(self, mean_over_shares)
 
@@ -80,9 +89,7 @@ class GeneralGradients:
 
     @np.errstate(all="ignore")
     def _slopes(self, trees: Singles, to_centre: bool) -> tuple[Singles, Singles]:
-        problem = self.problem
-        sums = np.array(np.broadcast_to(problem.base, (len(trees), len(problem.reaches))), order="F")
-        sums[:, problem.free] += problem.reaches[problem.free] * trees
+        problem, sums = self.problem, self.problem.sums_after(trees)
         gradients, curvatures = np.empty((2, *problem.shape), np.float32)
         for place, margin in enumerate(range(len(problem.reaches))[problem.free]):
             target, unit = problem.targets[margin], problem.reaches[margin]

@@ -58,6 +58,10 @@ class Problem:
         offsets = self.start[0] - self.start[0].mean()
         return replace(self, centre=(tamed(label - offsets) + offsets).astype(np.float32))
 
+    def moved(self, sums: Singles) -> Self:
+        """Starting from these sums [rows, margins] of earlier trees."""
+        return replace(self, start=np.ascontiguousarray(self.start + np.float32(self.stretch) * sums.T))
+
     def gradients(self, mean_over_shares: Callable[[float], float] = float) -> "Gradients":
         return Gradients(self, mean_over_shares)
 

@@ -7,7 +7,8 @@ from typing import Literal, Self
 import numpy as np
 import polars as pl
 
-from lossforge.features import Encoder, Encoding
+from lossforge.features import Encoder, Encoding, Pair
+from lossforge.features.pairs import with_pairs
 from lossforge.runtime.arrays import Array, Indices, Singles, stacked
 from lossforge.schemas.tables import Field
 from lossforge.tables import Notes, StoredTable
@@ -28,14 +29,28 @@ class Design:
     @property
     def width(self) -> int:
         """XGBoost needs a column, even a constant one."""
-        return max(1, len(self.sources))
+        return max(1, self.encoding.width)
 
     @property
     def categories(self) -> Indices:
         """For each column, which of the categories it encodes, or -1."""
         ordered = sorted({self.sources[column] for column in self.lookups})
-        return np.array(
-            [ordered.index(source) if source in ordered else -1 for source in self.sources] or [-1] * len(self.complete)
+        own = [ordered.index(source) if source in ordered else -1 for source in self.sources]
+        own += [max(own[column] for column in pair.columns) for pair in self.encoding.pairs]
+        return np.array(own or [-1] * len(self.complete))
+
+    @property
+    def unconstrained(self) -> list[int]:
+        """The columns that may be used in any way: no constraint or step of time rests on them."""
+        return [at for at in range(self.encoding.width) if not self.monotone[at] and at not in self.steps]
+
+    def paired(self, pairs: list[Pair]) -> Self:
+        complete = [self.complete[list(pair.columns)].all() for pair in pairs]
+        return replace(
+            self,
+            encoding=self.encoding.model_copy(update={"pairs": pairs}),
+            monotone=self.monotone + [0] * len(pairs),
+            complete=np.append(self.complete, np.array(complete, bool)),
         )
 
     def as_of_now(self) -> Self:
@@ -57,7 +72,7 @@ class Design:
             rows[column] = table[part, rows[column].astype(np.intp)]
         for column, steps in self.steps.items():
             rows[column] = steps[np.maximum(np.searchsorted(steps, rows[column], "right") - 1, 0)]
-        return rows.T
+        return with_pairs(rows, self.encoding.pairs).T
 
 
 def base_chunks(table: StoredTable, encoding: Encoding, rows: Indices, notes: Notes) -> Iterator[Singles]:

@@ -23,7 +23,7 @@ class MemorySource(DenseSource):
         self._spill = _Spill(room, len(plan.data))
         super().__init__(plan, sample, threads)
         self._base = self._held_base = self._spill.values[: self.width]
-        if plan.held_data is not plan.data:
+        if plan.holds_out_apart:
             notes = Notes()
             self._held_base = load_base(plan.held_table, self.encoding, plan.held_data.rows, notes)
             self.warnings += [f"In the validation data set: {note}" for note in notes.warnings()]

@@ -33,7 +33,7 @@ class SparseSource:
         useful = useful if len(useful) else np.zeros(1, np.intp)
         self._names, self.width = [self._names[i] for i in useful], len(useful)
         self._matrix = self._held = matrix[:, useful]
-        if plan.held_data is not plan.data:
+        if plan.holds_out_apart:
             self._held = self._load(plan.held_table, plan.held_data.rows)
 
     def _load(self, table: StoredTable, rows: Indices) -> sparse.csr_matrix:

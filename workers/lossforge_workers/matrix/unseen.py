@@ -3,6 +3,7 @@
 import numpy as np
 
 from lossforge.bundle import NODE, Forest
+from lossforge.features.encoder import FLOAT32_MAX
 from lossforge.runtime.arrays import Array, Indices
 from lossforge.runtime.jit import compiled
 
@@ -10,7 +11,8 @@ from lossforge.runtime.jit import compiled
 def with_most_rows(forest: Forest, columns: Array) -> None:
     """Training gives no direction for a number that is never missing. The larger branch is the likelier."""
     nodes = forest.nodes
-    unguided = np.flatnonzero((nodes["left"] >= 0) & columns[nodes["column"]])
+    # A split at the largest number is there only for missing values, and so says where they go.
+    unguided = np.flatnonzero((nodes["left"] >= 0) & columns[nodes["column"]] & (nodes["threshold"] < FLOAT32_MAX))
     left = nodes["left"][unguided]
     nodes["missing_left"][unguided] = nodes["cover"][left] >= nodes["cover"][left + 1]
 

@@ -21,6 +21,7 @@ from lossforge.schemas.specs import Booster, Recipe, Threshold, Validation
 from lossforge.tasks import Outcomes, cutoffs
 from lossforge_workers.evaluation.scoring import outcomes_of
 from lossforge_workers.evaluation.threshold import choose_threshold
+from lossforge_workers.training.blend import blended
 from lossforge_workers.training.fits import Fit, Fits, balanced_loss, known_link, total_shift
 from lossforge_workers.training.gains import Gain
 from lossforge_workers.training.validate import Validated, describe_held_out
@@ -122,7 +123,7 @@ def _fit_aside(
         warning = "There are too few rows to calibrate this loss, so its probabilities or spreads may be far off."
         return _uncorrected(plan) or Correction(plan.plain_link, np.zeros(plan.margins)), [warning]
     fits = Fits(work, folds, recipe)
-    margins = fits.held_margins(fits.finish(fits.boost(settings, work.progress, "calibrate")))
+    margins = fits.held_margins(blended(fits, fits.boost(settings, work.progress, "calibrate"), work.progress))
     return _fit(plan, _Unseen(plan.data.take(fits.held), margins, fits.scale), adjust)[0], []
 
 

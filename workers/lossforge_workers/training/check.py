@@ -28,7 +28,8 @@ Fault = Literal[
 
 MOST_RETRIES = 4
 REFERENCE_ROWS, REFERENCE_PATIENCE = 30_000, 10
-PLAIN = {"scale": "linear", "categories": "plain", "centre": 0}
+ALONE: dict[str, Any] = {"additive": False, "pairs": False, "blend": []}
+PLAIN = ALONE | {"scale": "linear", "categories": "plain", "centre": 0}
 NO_LEAVES = {"reg_alpha": 1e9}
 CAUTIOUS = {"learning_rate": 0.02, "max_depth": 2, "min_child_weight": 20, "reg_lambda": 100}
 
@@ -147,10 +148,10 @@ def _other_ways(work: Workspace, failed: Validated, fault: Fault) -> Iterator[tu
     if fault == "ran out of rounds":
         return
     if fault == "is worse than a constant" and plan.is_rough:
-        yield way("The constant itself", NO_LEAVES, {"scale": "linear", "centre": 0, "blur": 0})
+        yield way("The constant itself", NO_LEAVES, ALONE | {"scale": "linear", "centre": 0, "blur": 0})
     if fault == "is worse than a constant":
-        yield way("Small trees", CAUTIOUS)
-    yield way("Textbook trees", textbook | {"learning_rate": 0.1})
+        yield way("Small trees", CAUTIOUS, ALONE)
+    yield way("Textbook trees", textbook | {"learning_rate": 0.1}, ALONE)
     if fault == "is no better than a constant":
         return
     yield way("Plain boosting at a slow rate", textbook | {"learning_rate": 0.1}, plain)

@@ -1,80 +1,36 @@
 """How the target and the features reach the trees. Wherever that is in doubt, held-out rows decide."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from lossforge.planning import Fold, Plan
 from lossforge.planning.options import allows_log_scale, is_plain_amount
-from lossforge.runtime.arrays import Floats, evenly
-from lossforge.schemas.specs import Booster, Recipe, Validation
+from lossforge.runtime.arrays import evenly
+from lossforge.schemas.specs import Recipe
 from lossforge.tasks import cutoffs
-from lossforge_workers.backends import History
 from lossforge_workers.gradients.centre import is_lopsided
-from lossforge_workers.training.choose_settings import choose_settings, haste, trial
+from lossforge_workers.training.entrant import Entrant
 from lossforge_workers.training.fits import Fits
-from lossforge_workers.training.gains import Gain
 from lossforge_workers.training.recent import same_season_before
-from lossforge_workers.training.watch import CENTRE_LOSS, gradual_loss
 from lossforge_workers.training.workspace import Workspace
 
 USUAL_BLUR, NARROWER_BLURS, WIDER_BLURS = 0.5, (0.25, 0.0), (1.0,)
-UNMEASURED_CENTRE = 2  # on too few rows to set any aside
-
-
-@dataclass
-class Entrant:
-    """Fits, whose trial is run only if a rival turns up."""
-
-    fits: Fits
-    history: History | None = None
-
-    @cached_property
-    def margins(self) -> Floats:
-        boosted = trial(self.fits)
-        self.history = boosted.history
-        return self.fits.held_margins(self.fits.finish(boosted))
-
-    def changed(self, **choices: object) -> "Entrant":
-        fits = self.fits
-        recipe = fits.recipe.model_copy(update=choices)
-        return Entrant(Fits(fits.work, fits.folds, recipe, fits.lookups if recipe.scale == fits.recipe.scale else ()))
-
-    def from_centre(self, distance: float) -> "Entrant":
-        """On the very same matrices."""
-        fits = copy(self.fits)
-        fits.recipe = fits.recipe.model_copy(update={"centre": distance})
-        return Entrant(fits)
-
-    def gain_over(self, other: "Entrant", balanced: bool = True) -> Gain:
-        """On a log scale, and unless `balanced` is off, by the balanced loss."""
-        plan = self.fits.plan
-        data, loss = plan.held_data.take(self.fits.held), self.fits.balanced(plan.loss) if balanced else None
-
-        def losses(margins: Floats) -> Floats:
-            if loss:
-                return loss.values(data.label, plan.plain_link.apply(margins), data.columns)
-            return gradual_loss(plan.loss, plan.plain_link, data, margins)
-
-        return Gain.between(losses(other.margins), losses(self.margins), data.weight)
 
 
 def first_entrant(work: Workspace, folds: Sequence[Fold]) -> Entrant:
     # After a split by time, a month that was seen once stands for that stretch of time, and would bring it back.
-    first = _filled_in(work.plan, categories="proven", months=work.plan.time is None)
+    first = filled_in(work.plan, categories="proven", months=work.plan.time is None)
     entrant = Entrant(Fits(work, folds, first))
     # Under one spread for all rows, only the largest would count. So on a log scale, the centre comes first.
     from_centre = work.plan.is_staged and first.scale == "log" and work.plan.spec.recipe.centre is None
-    return _centred(entrant) if from_centre else _past_rough_ground(entrant)
+    return entrant.centred() if from_centre else _past_rough_ground(entrant)
 
 
 def choose_recipe(work: Workspace, folds: Sequence[Fold]) -> Entrant:
     best = first_entrant(work, folds)
     steps: list[Callable[[Entrant], Entrant]] = [
-        _choose_scale,
+        choose_scale,
         _choose_categories,
         _choose_months,
         _choose_centre,
@@ -85,27 +41,17 @@ def choose_recipe(work: Workspace, folds: Sequence[Fold]) -> Entrant:
     return best
 
 
-def choose_without_validation(work: Workspace) -> tuple[Recipe, Booster]:
-    """Rows are set aside only for what the spec leaves open. With a learning rate given, that is the scale alone."""
-    plan, width = work.plan, work.source.width
-    from_centre = plan.is_rough or (plan.is_staged and plan.spec.recipe.scale == "log")
-    recipe = _filled_in(plan, categories="all", months=True, centre=UNMEASURED_CENTRE * from_centre)
-    paced = (plan.spec.booster.learning_rate is not None and not plan.is_rough) or plan.exact
-    if (paced and not may_take_logs(plan)) or len(plan.data) < cutoffs.FEWEST_ROWS_TO_SET_ASIDE:
-        return recipe, choose_settings(plan, width)
-    part = Validation(fraction=min(0.25, cutoffs.MOST_HELD_OUT / len(plan.data)))
-    # A quarter of a small table would leave the learning rate to luck.
-    few = len(plan.data) < cutoffs.SMALL_ROWS and not paced and plan.groups is None
-    folds = plan.split(Validation(folds=4) if few else part, plan.spec.seed)
-    if paced:
-        return _choose_scale(Entrant(Fits(work, folds, recipe))).fits.recipe, choose_settings(plan, width)
-    best = choose_recipe(work, folds)
-    return best.fits.recipe, choose_settings(plan, width, best.fits, best.history)
-
-
-def _filled_in(plan: Plan, **first: object) -> Recipe:
-    usual = {"scale": "linear", "centre": 0, "blur": USUAL_BLUR if plan.is_rough else None}
+def filled_in(plan: Plan, **first: object) -> Recipe:
+    usual: dict[str, object] = {"scale": "linear", "centre": 0, "blur": USUAL_BLUR if plan.is_rough else None}
+    # A fast job holds no race, and these win most.
+    likeliest = plan.spec.effort == "fast" and may_add_trees(plan)
+    usual |= {"additive": likeliest, "pairs": likeliest, "blend": []}
     return Recipe.model_validate(usual | first | plan.spec.recipe.model_dump(exclude_none=True))
+
+
+def may_add_trees(plan: Plan) -> bool:
+    """Whether curves and pairs are open to choice."""
+    return not (plan.is_hand_set or plan.table.profile.sparse)
 
 
 def may_take_logs(plan: Plan) -> bool:
@@ -123,7 +69,7 @@ def may_take_logs(plan: Plan) -> bool:
     return bool(high >= ratio * low)
 
 
-def _choose_scale(linear: Entrant) -> Entrant:
+def choose_scale(linear: Entrant) -> Entrant:
     if not may_take_logs(linear.fits.plan):
         return linear
     log = _past_rough_ground(linear.changed(scale="log"))
@@ -171,15 +117,10 @@ def _months_repeat(fits: Fits) -> bool:
     return without.changed(months=True).gain_over(without).beyond(cutoffs.PROBABLY)
 
 
-def _centred(direct: Entrant) -> Entrant:
-    distance = trial(direct.fits, metric=CENTRE_LOSS).history.best_round * haste(len(direct.fits.plan.data))
-    return direct.from_centre(round(distance, 2))
-
-
 def _past_rough_ground(direct: Entrant) -> Entrant:
     """Far from its label, a row with a step or a cap has no useful slope. So the fit finds the centre first."""
     plan = direct.fits.plan
-    return _centred(direct) if plan.is_rough and plan.spec.recipe.centre is None and direct.fits.has_centre else direct
+    return direct.centred() if plan.is_rough and plan.spec.recipe.centre is None and direct.fits.has_centre else direct
 
 
 def _choose_centre(direct: Entrant) -> Entrant:
@@ -192,7 +133,7 @@ def _choose_centre(direct: Entrant) -> Entrant:
         worth_trying = is_plain_amount(plan.spec, plan.loss) and (not linear or is_lopsided(plan.loss, plan.data))
     if not worth_trying:
         return direct
-    centred = _centred(direct)
+    centred = direct.centred()
     return centred if centred.gain_over(direct).beyond(cutoffs.PROBABLY) else direct
 
 

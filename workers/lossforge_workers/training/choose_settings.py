@@ -1,8 +1,6 @@
-"""Booster settings that the spec leaves out, chosen from the data.
+"""Booster settings that the spec leaves out: the shapes of tree that may race, and the rate at which to learn.
 
-No rule on a table's size tells a noisy target, which wants shallow trees, from a clean one, which wants deep ones.
-So a few shapes of tree race on the held-out rows at a high learning rate. The winner's number of rounds then says
-how slowly the real fit can afford to learn. Regularisation is in rows, since the mean curvature is scaled to 1.
+Regularisation is in rows, since the mean curvature is scaled to 1.
 """
 
 from typing import Any
@@ -12,9 +10,7 @@ import numpy as np
 from lossforge.planning import Plan
 from lossforge.schemas.specs import Booster
 from lossforge.tasks.cutoffs import FEW_COLUMNS, LARGE_ROWS, SMALL_ROWS
-from lossforge_workers.backends import Boosted, History
-from lossforge_workers.progress import Progress, RoundsOnly
-from lossforge_workers.training.fits import Fits, bins_for, round_limit
+from lossforge_workers.training.fits import bins_for, round_limit
 
 Shape = dict[str, Any]
 
@@ -36,51 +32,48 @@ SHALLOWER = {"max_depth": 2}
 STEADY = {"colsample_bynode": 1, "min_child_weight": 100}
 DEEPER = {"max_depth": 10, "reg_lambda": 300}
 LOOSE = {"reg_lambda": 3, "subsample": 0.85}
+RANDOM = {"max_depth": 9, "reg_lambda": 5, "subsample": 0.6, "colsample_bynode": 0.2}
 
 RACE_DISTANCE = 40
-AIMED_ROUNDS = 600
+AIMED_ROUNDS = {"fast": 100, "balanced": 400, "best": 900}
+UNMEASURED_DISTANCE = 12.0
 
 
-def choose_settings(plan: Plan, width: int, fits: Fits | None = None, first: History | None = None) -> Booster:
-    """`fits` is None where there are no held-out rows to learn from. `first` is their `trial`, if it has been run."""
-    given, rows = plan.spec.booster, len(plan.data)
+def choose_settings(plan: Plan, width: int, shape: Shape | None = None, distance: float | None = None) -> Booster:
+    """`distance` is about how far a fit has to go, as its rate times its rounds. None where no trial has said."""
     if plan.exact:
         return Booster.model_validate(NEUTRAL | TEXTBOOK | _given(plan, width))
-    # Learning rate times rounds: about how far a fit has to go.
-    shape, distance = MEDIUM | {"reg_lambda": 10}, 12.0
-    if fits and given.max_depth is None:
-        shape, history = _race(fits, first or trial(fits).history)
-        distance = history.best_round * haste(rows)
-    elif fits and not plan.spec.validation:
-        distance = trial(fits, shape).history.best_round * haste(rows)
-    rounds = round_limit(plan)
-    slowest = 0.1 if rows >= LARGE_ROWS else 0.05 if rows < SMALL_ROWS else 0.02
-    aimed = AIMED_ROUNDS if SMALL_ROWS <= rows < LARGE_ROWS else AIMED_ROUNDS // 2
-    if plan.spec.validation or not fits:
-        rate = float(np.clip(distance / min(aimed, rounds), slowest, 0.3))
+    rounds, aimed, small = round_limit(plan), AIMED_ROUNDS[plan.spec.effort], len(plan.data) < SMALL_ROWS
+    slowest = 0.1 if is_large(plan) else 0.05 if small else 0.025
+    if plan.spec.validation or distance is None:
+        aimed = min(aimed * 3 // 4 if small or is_large(plan) else aimed, rounds)
+        rate = float(np.clip((distance or UNMEASURED_DISTANCE) / aimed, slowest, 0.3))
     else:  # every round will be run, so the rate alone must stop the fit in time
         rate = float(np.clip(distance / rounds, 0.001, 0.3))
-    return Booster.model_validate({"learning_rate": round(rate, 3), "rounds": rounds} | _settings(plan, width, shape))
+    settings = _settings(plan, width, shape or MEDIUM | {"reg_lambda": 10})
+    return Booster.model_validate({"learning_rate": round(rate, 3), "rounds": rounds} | settings)
 
 
-def trial(fits: Fits, shape: Shape | None = None, metric: str = "loss") -> Boosted:
-    """A hasty run, stopped by the held-out loss, and by default of the likeliest shape."""
-    plan, rate = fits.plan, haste(len(fits.plan.data))
-    settings = _settings(plan, fits.work.source.width, shape or _likeliest(len(plan.data)))
+def hasty_settings(plan: Plan, width: int, shape: Shape | None, centre: float) -> Booster:
+    settings, rate = _settings(plan, width, shape or likeliest(plan)), haste(plan)
     # Shallow trees have further to go, and cost less on the way.
-    distance = RACE_DISTANCE * max(1, MEDIUM["max_depth"] / settings["max_depth"]) + (fits.recipe.centre or 0)
-    hasty = Booster.model_validate(settings | {"learning_rate": rate, "rounds": round(distance / rate)})
-    # Only a long race is worth following.
-    progress = RoundsOnly(fits.work.progress) if len(plan.data) >= LARGE_ROWS else Progress()
-    return fits.boost(hasty, progress, "choose", fits.stopping_metric(metric), default_patience(hasty, 6))
+    distance = RACE_DISTANCE * max(1, MEDIUM["max_depth"] / settings["max_depth"]) + centre
+    return Booster.model_validate(settings | {"learning_rate": rate, "rounds": round(distance / rate)})
 
 
-def haste(rows: int) -> float:
-    return 0.12 if SMALL_ROWS <= rows < LARGE_ROWS else 0.25
+def is_large(plan: Plan) -> bool:
+    """By the work that a round is."""
+    return len(plan.data) * plan.margins >= LARGE_ROWS
 
 
-def _likeliest(rows: int) -> Shape:
-    return LARGE if rows >= LARGE_ROWS else MEDIUM
+def haste(plan: Plan) -> float:
+    if is_large(plan) or plan.spec.effort == "fast":
+        return 0.25
+    return 0.07 if plan.spec.effort == "best" else 0.15
+
+
+def likeliest(plan: Plan) -> Shape:
+    return LARGE if len(plan.data) >= LARGE_ROWS else MEDIUM
 
 
 def _given(plan: Plan, width: int) -> Shape:
@@ -99,30 +92,6 @@ def _settings(plan: Plan, width: int, shape: Shape) -> Shape:
         # A row is left out of a tree only if all its copies are.
         fitted["subsample"] = round(1 - (1 - share) ** (1 / plan.repeats), 2)
     return NEUTRAL | shape | fitted | _given(plan, width)
-
-
-def _race(fits: Fits, first: History) -> tuple[Shape, History]:
-    """Start from the likeliest shape, and go on only in a direction that helps."""
-    rows = len(fits.plan.data)
-    best, history = _likeliest(rows), first
-
-    def improved(change: Shape) -> bool:
-        nonlocal best, history
-        if better := (tried := trial(fits, best | change).history).best_score < history.best_score:
-            best, history = best | change, tried
-        return better
-
-    if rows >= LARGE_ROWS:
-        if not improved(DEEPER) and improved(MEDIUM):
-            improved(SHALLOW)
-        return best, history
-    kept = STEADY if improved(STEADY) else {}
-    if improved(SHALLOW | kept):
-        improved(SHALLOWER)
-    elif rows >= SMALL_ROWS:
-        improved(LOOSE | {"min_child_weight": 1})
-        improved(DEEP | {"colsample_bynode": 1} if kept else DEEP)
-    return best, history
 
 
 def default_patience(settings: Booster, least: int = 30) -> int:

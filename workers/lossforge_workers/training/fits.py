@@ -2,8 +2,10 @@
 
 import hashlib
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Self
 
 import numpy as np
 
@@ -18,6 +20,7 @@ from lossforge.schemas.models import Scale
 from lossforge.schemas.specs import Booster, Recipe
 from lossforge.tasks.metrics import METRICS
 from lossforge_workers.backends import XGBOOST_VERSION, Boosted, Run, Watch
+from lossforge_workers.backends.protocol import Trainer
 from lossforge_workers.gradients.balance import BalancedLoss, log_scale_for
 from lossforge_workers.gradients.centre import centre_problem, tamed
 from lossforge_workers.gradients.start import Start, start_fit, start_general, start_spread
@@ -26,6 +29,7 @@ from lossforge_workers.matrix.source import Source
 from lossforge_workers.matrix.unseen import average_unseen, with_most_rows
 from lossforge_workers.progress import KeyedProgress, Progress
 from lossforge_workers.training.encode import Lookups, encode_categories
+from lossforge_workers.training.fold_rows import FoldRows, Lead
 from lossforge_workers.training.watch import BALANCED_LOSS, CENTRE_LOSS, WatchedRows, measure_round
 from lossforge_workers.training.workspace import Workspace
 
@@ -79,10 +83,12 @@ class Fit:
     def shifted(self, shift: Floats) -> "Fit":
         return replace(self, forest=replace(self.forest, base=self.forest.base + shift))
 
-    def margins(self, source: Source, data: Labelled, positions: Indices, held: bool = False) -> Floats:
-        """From the production scorer. With `held`, `data` is the held-out table's."""
-        sums = source.sums(self.forest, source.rows(self.design, positions, held=held))
-        return to_margins(self.scale, sums) + data.added[positions, None] * self.offset_shares
+    def sums(self, source: Source, positions: Indices, held: bool = False) -> Floats:
+        """From the production scorer. With `held`, positions count the held-out table's rows."""
+        return source.sums(self.forest, source.rows(self.design, positions, held=held))
+
+    def margins(self, source: Source, data: Labelled, positions: Indices) -> Floats:
+        return to_margins(self.scale, self.sums(source, positions)) + data.added[positions, None] * self.offset_shares
 
 
 class Fits:
@@ -90,23 +96,39 @@ class Fits:
 
     def __init__(self, work: Workspace, folds: Sequence[Fold], recipe: Recipe, lookups: Sequence[Lookups] = ()) -> None:
         """`recipe` has every choice filled in. `lookups` may come from other fits with these folds and this scale."""
-        plan, source = work.plan, work.source
+        plan = work.plan
         self.work, self.plan, self.folds, self.recipe = work, plan, folds, recipe
         self.scale = _scale_for(plan, recipe)
         self.offset_shares = offset_shares(len(plan.loss.definition.margins))
         self.starts = [self._start(plan.loss, fold.train) for fold in folds]
         self.lookups = lookups or [self._encode(*pair) for pair in zip(folds, self.starts, strict=True)]
-        self.designs = [self._design(*pair) for pair in zip(folds, self.lookups, strict=True)]
-        pairs = list(zip(self.designs, folds, strict=True))
-        train = [source.rows(design, fold.train, "train") for design, fold in pairs]
-        self._apart = plan.held_data is not plan.data
-        held = [source.rows(design, fold.held, "watch", self._apart) for design, fold in pairs if len(fold.held)]
-        # With exact curvature XGBoost gets the rows as they are, as it would from a callback's script.
-        gradients = [] if plan.exact else [start.slopes()[0] for start in self.starts]
-        self._trainer = work.backend.trainer(train, held, bins_for(plan, source.width), gradients)
+        designs = [self._design(*pair) for pair in zip(folds, self.lookups, strict=True)]
+        # Both are shared with every variant.
+        self._forms = {False: FoldRows(work, folds, self.starts, designs, bins_for(plan, work.source.width))}
+        self.grown: dict[str, list[Forest]] = {}
         positions = np.concatenate([fold.held for fold in folds])
         self._order = np.argsort(positions)
         self.held = positions[self._order]
+
+    def variant(self, **choices: object) -> Self:
+        """On the same lookups and matrices, so only `additive`, `pairs`, `centre` and `blend` may change."""
+        other = copy(self)
+        other.recipe = self.recipe.model_copy(update=choices)
+        return other
+
+    def rows(self, pairs: bool | None) -> FoldRows:
+        if pairs and True not in self._forms:
+            self._forms[True] = self._forms[False].paired(to_centre=self.plan.is_rough and self.has_centre)
+        return self._forms[bool(pairs)]
+
+    @property
+    def designs(self) -> list[Design]:
+        """They suit the companions too: pairs come last, so trees that have none can pass them by."""
+        return self.rows(self.recipe.pairs or any(companion.pairs for companion in self.recipe.blend or ())).designs
+
+    @property
+    def _trainer(self) -> Trainer:
+        return self.rows(self.recipe.pairs).trainer
 
     def _start(self, loss: BoundLoss, positions: Indices) -> Start:
         plan = self.plan
@@ -176,11 +198,16 @@ class Fits:
         centre_rounds = round((self.recipe.centre or 0) / (settings.learning_rate or 1))
         # A low limit must still leave rounds for the loss itself.
         centre_rounds = min(centre_rounds, 2 * round_limit(plan) // 3)
-        watch = replace(self._watch(loss or plan.loss, starts, metric, patience, curves), from_round=centre_rounds)
+        rows, to_centre = self.rows(self.recipe.pairs), bool(self.recipe.centre) or metric == CENTRE_LOSS
+        leads = rows.leads(starts, to_centre) if self.recipe.additive else []
+        watch = self._watch(loss or plan.loss, starts, leads, metric, patience, curves)
+        watch = replace(watch, from_round=centre_rounds)
         centre_rounds = rounds if metric == CENTRE_LOSS else centre_rounds
         problems = [start.problem.centred() if centre_rounds else start.problem for start in starts]
-        monotone = [design.monotone for design in self.designs]
-        sizes = [(len(fold.train), design.width) for fold, design in zip(self.folds, self.designs, strict=True)]
+        if leads:
+            problems = [problem.moved(lead.train) for problem, lead in zip(problems, leads, strict=True)]
+        monotone = [design.monotone for design in rows.designs]
+        sizes = [(len(fold.train), design.width) for fold, design in zip(self.folds, rows.designs, strict=True)]
         shaped_by = (
             plan.spec,
             loss or plan.loss.params,
@@ -192,11 +219,15 @@ class Fits:
             XGBOOST_VERSION,
         )
         keyed = KeyedProgress(progress, hashlib.sha256(repr(shaped_by).encode()).hexdigest())
-        return self._trainer.boost(
-            Run(stage, problems, monotone, settings, plan.spec.seed, watch, centre_rounds), keyed
-        )
+        run = Run(stage, problems, monotone, settings, plan.spec.seed, watch, centre_rounds)
+        grown = rows.trainer.boost(run, keyed)
+        if not leads:
+            return grown
+        return Boosted(grown.history, lambda: list(map(Forest.plus, (lead.forest for lead in leads), grown.forests())))
 
-    def _watch(self, loss: BoundLoss, starts: list[Start], metric: str | None, patience: int, curves: bool) -> Watch:
+    def _watch(
+        self, loss: BoundLoss, starts: list[Start], leads: list[Lead], metric: str | None, patience: int, curves: bool
+    ) -> Watch:
         plan, trainer = self.plan, self._trainer
         shown = ["loss", *plan.task.neutral_metrics] if curves else []
         names = [*dict.fromkeys([*shown, *filter(None, [metric])])]
@@ -206,11 +237,14 @@ class Fits:
         train, held, followed = None, None, evenly(len(visible), TRAINING_CURVE_ROWS)
         if curves:
             data = plan.data.take(visible[followed])
-            train = rows(data, starts[0].base + self._added(data), [starts[0].leaf_unit])
+            ahead = leads[0].train[trainer.visible_train][followed] * starts[0].leaf_unit if leads else 0
+            train = rows(data, starts[0].base + ahead + self._added(data), [starts[0].leaf_unit])
         if len(self.held) and names:
             watched = self.watched_rows()
             data = plan.held_data.take(np.concatenate(watched))
             bases = np.repeat([start.base for start in starts], [len(each) for each in watched], axis=0)
+            if leads:
+                bases += np.concatenate([a.watched * start.leaf_unit for a, start in zip(leads, starts, strict=True)])
             held = rows(data, bases + self._added(data), [start.leaf_unit for start in starts])
             if metric == CENTRE_LOSS:
                 centres = np.asarray(self._centres(data))
@@ -221,9 +255,9 @@ class Fits:
     def _added(self, data: Labelled) -> Floats:
         return data.added[:, None] * self.offset_shares
 
-    def finish(self, boosted: Boosted) -> list[Fit]:
-        """Each fold's fit as it would be served."""
-        fits, each = [], zip(self._forests(boosted), self.designs, self.folds, strict=True)
+    def finish(self, forests: Sequence[Forest], spread: bool = True) -> list[Fit]:
+        """Each fold's fit as it would be served. Without `spread`, a staged loss's later margins stay as they start."""
+        fits, each = [], zip(self._in_margins(forests, spread), self.designs, self.folds, strict=True)
         for forest, design, fold in each:
             fit = Fit(design, forest, self.scale, fold.train, self.offset_shares)
             with_most_rows(fit.forest, design.complete)
@@ -235,12 +269,12 @@ class Fits:
             fits.append(fit)
         return fits
 
-    def _forests(self, boosted: Boosted) -> list[Forest]:
-        grown = list(zip(boosted.forests(), self.starts, strict=True))
+    def _in_margins(self, forests: Sequence[Forest], spread: bool) -> list[Forest]:
+        grown = list(zip(forests, self.starts, strict=True))
         if not self.plan.is_staged:
             return [forest.scaled(start.leaf_unit, start.base) for forest, start in grown]
         firsts = [forest.scaled(np.ravel(start.leaf_unit)[:1], start.base[:1]) for forest, start in grown]
-        if self.work.spread is None:  # the other margins stay as they start
+        if self.work.spread is None or not spread:
             return [
                 first.beside(Forest.of_constant(start.base[1:]))
                 for first, start in zip(firsts, self.starts, strict=True)
@@ -275,11 +309,15 @@ class Fits:
 
     def held_margins(self, fits: Sequence[Fit]) -> Floats:
         """In the order of `held`."""
-        source, data = self.work.source, self.plan.held_data
-        margins = [
-            fit.margins(source, data, fold.held, self._apart) for fit, fold in zip(fits, self.folds, strict=True)
-        ]
-        return np.asarray(np.concatenate(margins)[self._order])
+        return self.margins_of(self.held_sums(fits))
+
+    def held_sums(self, fits: Sequence[Fit]) -> Floats:
+        source, apart = self.work.source, self.plan.holds_out_apart
+        sums = [fit.sums(source, fold.held, apart) for fit, fold in zip(fits, self.folds, strict=True)]
+        return np.asarray(np.concatenate(sums)[self._order])
+
+    def margins_of(self, held_sums: Floats) -> Floats:
+        return to_margins(self.scale, held_sums) + self.plan.held_data.added[self.held, None] * self.offset_shares
 
 
 def total_shift(data: Labelled, margins: Floats) -> float:

@@ -66,7 +66,7 @@ def report_rows(plan: Plan) -> ReportRows:
 def package(source: Source, trained: Trained, trained_by: str) -> Bundle:
     plan, spec, rows = trained.plan, trained.plan.spec, report_rows(trained.plan)
     encoding, forest, second, features = _served(source, trained)
-    forest.check(len(encoding.columns))
+    forest.check(encoding.width)
     card = _card(trained, encoding, forest, trained_by, [*plan.warnings, *source.warnings, *trained.warnings])
     bundle = Bundle(card, encoding, trained.link.calibration, forest, {}, trained.link.program, second)
     training = _on_training_rows(source, trained, rows.figures)
@@ -110,11 +110,9 @@ def _served(source: Source, trained: Trained) -> tuple[Encoding, Forest, Forest 
     if not (second := trained.probability_fit):
         encoding, forest, cells = source.finish(design, forest)
         return encoding, forest, None, cells
-    columns = design.encoding.columns
-    both = Encoding(inputs=design.encoding.inputs, columns=columns + second.design.encoding.columns)
-    encoding, forest, cells = source.finish(
-        replace(design, encoding=both), forest.followed_by(second.forest, len(columns))
-    )
+    both, places, second_places = design.encoding.joined(second.design.encoding)
+    forests = forest.reading(places).followed_by(second.forest.reading(second_places))
+    encoding, forest, cells = source.finish(replace(design, encoding=both), forests)
     return encoding, *forest.parted(len(second.forest.roots)), cells
 
 
@@ -133,7 +131,7 @@ def _comparison(trained: Trained) -> Comparison | None:
     plan = trained.plan
     if not trained.compared:
         return None
-    groups = plan.groups[trained.positions] if plan.groups is not None and plan.held_data is plan.data else None
+    groups = plan.groups[trained.positions] if plan.groups is not None and not plan.holds_out_apart else None
     return compare(*trained.compared, plan.held_table, groups, plan.spec)
 
 

@@ -33,9 +33,8 @@ def _recent_folds(plan: Plan, time: str) -> list[Fold]:
     ties = shuffled[recent if plan.groups is None else plan.groups[recent]]
     in_order = recent[np.lexsort((ties, read_times(time, plan.table, plan.data)[recent]))]
     part = np.arange(len(recent)) * min(STRETCHES, len(recent)) // len(recent) % PARTS
-    held = [
-        np.sort(in_order[part == number]) for number in range(PARTS if len(recent) < cutoffs.FOLDS_BELOW_ROWS else 1)
-    ]
+    count = PARTS if len(recent) < cutoffs.FOLDS_BELOW_ROWS[plan.spec.effort] else 1
+    held = [np.sort(in_order[part == number]) for number in range(count)]
     return [Fold(np.setdiff1d(everything, rows), rows) for rows in held]
 
 

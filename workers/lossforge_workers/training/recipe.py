@@ -10,8 +10,7 @@ from lossforge_workers.matrix.source import Source
 from lossforge_workers.progress import Progress
 from lossforge_workers.training.calibrate import calibrate, calibrate_without_validation, carry_threshold
 from lossforge_workers.training.check import check
-from lossforge_workers.training.choose_recipe import choose_recipe, choose_without_validation
-from lossforge_workers.training.choose_settings import choose_settings
+from lossforge_workers.training.choose import choose, choose_without_validation
 from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.package import Trained, package, report_rows
 from lossforge_workers.training.probabilities import costs_may_bend_probabilities, with_probabilities_of
@@ -74,13 +73,12 @@ def _with_validation(untuned: Workspace) -> Trained:
 
 def _choose_and_validate(work: Workspace) -> tuple[Workspace, Tuning | None, Validated]:
     """The folds' matrices last only as long as this call."""
-    entrant = choose_recipe(work, work.plan.folds)
-    settings = choose_settings(work.plan, work.source.width, entrant.fits, entrant.history)
+    fits, settings = choose(work)
     if not work.plan.spec.tune:
-        return work, None, validate(entrant.fits, settings, work.progress, "train")
-    (loss, best), tuning = tune(entrant.fits, settings)
+        return work, None, validate(fits, settings, work.progress, "train")
+    (loss, best), tuning = tune(fits, settings)
     tuned = replace(work, plan=replace(work.plan, loss=loss))
-    return tuned, tuning, validate(Fits(tuned, work.plan.folds, entrant.fits.recipe), best, work.progress, "train")
+    return tuned, tuning, validate(Fits(tuned, work.plan.folds, fits.recipe), best, work.progress, "train")
 
 
 def _without_validation(work: Workspace) -> Trained:

@@ -4,6 +4,7 @@ from lossforge.planning import Fold
 from lossforge.runtime.arrays import Floats, row_numbers
 from lossforge.schemas.models import Curves
 from lossforge.schemas.specs import Booster, Recipe
+from lossforge_workers.training.blend import blended
 from lossforge_workers.training.fits import Fit, Fits
 from lossforge_workers.training.validate import Validated, make_curves
 from lossforge_workers.training.workspace import Workspace
@@ -19,4 +20,4 @@ def fit_all_rows(work: Workspace, recipe: Recipe, settings: Booster, stage: str)
     rows = row_numbers(len(work.plan.data))
     fits = Fits(work, [Fold(rows, rows[:0])], recipe)
     boosted = fits.boost(settings, work.progress, stage, curves=stage == "train")
-    return fits.finish(boosted)[0], make_curves(boosted.history, "loss")
+    return blended(fits, boosted, work.progress)[0], make_curves(boosted.history, "loss")

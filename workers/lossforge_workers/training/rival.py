@@ -11,8 +11,7 @@ from lossforge.runtime.arrays import Floats
 from lossforge.schemas.losses import Objective
 from lossforge.tasks import Outcomes
 from lossforge_workers.training.calibrate import calibrate
-from lossforge_workers.training.choose_recipe import choose_recipe
-from lossforge_workers.training.choose_settings import choose_settings
+from lossforge_workers.training.choose import choose
 from lossforge_workers.training.recent import validate_recent
 from lossforge_workers.training.validate import validate
 from lossforge_workers.training.workspace import Workspace
@@ -21,9 +20,7 @@ from lossforge_workers.training.workspace import Workspace
 def train_rival(work: Workspace, model: Outcomes) -> tuple[Outcomes, Outcomes]:
     """The model's outcomes and the plain loss's, on the same held-out rows and judged alike."""
     plan, plain = work.plan, replace(work, plan=plain_plan(work.plan))
-    entrant = choose_recipe(plain, plan.folds)
-    settings = choose_settings(plain.plan, work.source.width, entrant.fits, entrant.history)
-    validated = validate(entrant.fits, settings, work.progress, "compare", curves=False)
+    validated = validate(*choose(plain), work.progress, "compare", curves=False)
     rival, data = calibrate(plain, validated, validate_recent(plain, validated)).held_out, validated.held
 
     def losses(rows: Outcomes) -> Floats:

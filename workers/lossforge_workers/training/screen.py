@@ -34,7 +34,7 @@ def screen(given: Plan) -> Plan:
     plan = _without_ids(plan, originals := plan.data.take(distinct))
     if not validation or validation.dataset:
         return plan
-    validation = resolve_validation(plan.asked_validation, originals.label, None) or validation
+    validation = resolve_validation(plan.asked_validation, plan.spec.effort, originals.label, None) or validation
     return replace(plan, folds=plan.split(validation, plan.spec.seed)).choosing(validation=validation)
 
 

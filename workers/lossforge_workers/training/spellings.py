@@ -28,7 +28,7 @@ from lossforge.schemas.tables import Field
 from lossforge.tasks import cutoffs
 from lossforge_workers.backends.cpu import CpuBackend
 from lossforge_workers.progress import Progress
-from lossforge_workers.training.choose_recipe import choose_without_validation
+from lossforge_workers.training.choose import choose_without_validation
 from lossforge_workers.training.encode import PILOT
 from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.workspace import Workspace
@@ -128,10 +128,9 @@ def _unexplained(fits: Fits) -> Array:
     matrix, left = source.rows(fits.designs[0], rows, "train"), []
     middle = [len(fits.plan.outputs) // 2]
     for settings in CLOSE_PILOT, PILOT:
-        boosted = fits.boost(settings, Progress(), "spellings")
-        (forest,) = boosted.forests()
+        (forest,) = fits.boost(settings, Progress(), "spellings").forests()
         if fits.plan.loss.quantiles:  # whose gradients give only the side of an error
-            errors = data.label[:, None] - fits.finish(boosted)[0].margins(source, data, rows)[:, middle]
+            errors = data.label[:, None] - fits.finish([forest])[0].margins(source, data, rows)[:, middle]
             left += [errors, np.abs(errors)]
         left.append(fits.starts[0].slopes(source.sums(forest, matrix).astype(np.float32))[0].T)
     wild = min(WILD_ROWS / len(rows), 0.01)

@@ -11,7 +11,7 @@ from lossforge_workers.training.package import Trained
 def standing_in(plan: Plan) -> Plan:
     assert plan.stand_in
     data = with_stakes(plan.loss, plan.stand_in, plan.data)
-    held = data if plan.held_data is plan.data else with_stakes(plan.loss, plan.stand_in, plan.held_data)
+    held = with_stakes(plan.loss, plan.stand_in, plan.held_data) if plan.holds_out_apart else data
     return replace(plan, loss=plan.stand_in.loss, data=data, held_data=held, stand_in=None)
 
 

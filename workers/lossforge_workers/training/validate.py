@@ -10,6 +10,7 @@ from lossforge.schemas.models import Curves
 from lossforge.schemas.specs import Booster, Recipe
 from lossforge_workers.backends import History
 from lossforge_workers.progress import Progress
+from lossforge_workers.training.blend import blended
 from lossforge_workers.training.choose_settings import default_patience
 from lossforge_workers.training.fits import Fit, Fits
 
@@ -50,7 +51,7 @@ def validate(
         validation.patience or default_patience(settings, 100 if patient else 30),
     )
     boosted = fits.boost(settings, progress, stage, metric, patience, curves)
-    finished, held = fits.finish(boosted), plan.held_data.take(fits.held)
+    finished, held = blended(fits, boosted, progress), plan.held_data.take(fits.held)
     drawn, margins = make_curves(boosted.history, metric), fits.held_margins(finished)
     return Validated(fits.recipe, settings, patience, drawn, finished, fits.held, held, margins, warnings)
 

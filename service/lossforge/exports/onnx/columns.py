@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import cache, partial, reduce
 
 import numpy as np
 import polars as pl
 
 from lossforge.errors import InvalidInput
-from lossforge.exports.onnx.graph import FLOAT, INT64, Graph
+from lossforge.exports.onnx.graph import DOUBLE, FLOAT, INT64, Graph
 from lossforge.exports.onnx.spellings import exact_pattern, pattern_in_this_case, pattern_of, pattern_of_missing
-from lossforge.features import Encoding, Input
+from lossforge.features import Encoding, Input, Pair
 from lossforge.features.encoder import FLOAT32_MAX
+from lossforge.features.encoding import LARGEST_PAIR
 from lossforge.features.levels import codes_by_key
 from lossforge.schemas.tables import Field
 from lossforge.tables.words import level_keys, missing_numbers, tidied
@@ -22,20 +23,40 @@ LEVELS_A_PATTERN = 200
 
 def add_matrix(graph: Graph, encoding: Encoding, used: list[int]) -> str:
     """Only the columns in `used`, so an input on which no tree splits stands in nobody's way."""
-    cells: dict[int, str] = {}
-    parts = []
-    for column in (encoding.columns[index] for index in used):
-        if column.input not in cells:
-            cells[column.input] = _add_cells(graph, encoding.inputs[column.input])
-        cell = cells[column.input]
+
+    @cache
+    def cells_of(source: int) -> str:
+        return _add_cells(graph, encoding.inputs[source])
+
+    @cache
+    def column_at(index: int) -> str:
+        if index >= len(encoding.columns):
+            pair = encoding.pairs[index - len(encoding.columns)]
+            return _add_pair(graph, pair, [column_at(at) for at in pair.columns])
+        column = encoding.columns[index]
+        cell = cells_of(column.input)
         if column.kind == "lookup":
             cell = graph("Gather", np.array([column.unseen, *column.values, column.missing], np.float64), cell)
         elif column.kind == "nonzero":
             cell = graph("Where", graph("Equal", cell, 0.0), math.nan, cell)
         elif column.shift:
             cell = graph("Sub", cell, column.shift)
-        parts.append(graph("Cast", cell, to=FLOAT))
-    return graph("Concat", *parts, axis=1)
+        return graph("Cast", cell, to=FLOAT)
+
+    return graph("Concat", *map(column_at, used), axis=1)
+
+
+def _add_pair(graph: Graph, pair: Pair, columns: list[str]) -> str:
+    # A runtime may drop a cast to float that is followed at once by one back, and with it the rounding.
+    negated = [graph("Cast", graph("Neg", column), to=DOUBLE) for column in columns]
+    a, b = (graph("Sub", graph("Neg", each), centre) for each, centre in zip(negated, pair.centres, strict=True))
+    if pair.kind == "sum":
+        value = graph("Add", a, graph("Mul", b, pair.factor))
+    else:
+        value = graph("Mul" if pair.kind == "product" else "Div", a, b)
+    for beyond, bound in ("Greater", LARGEST_PAIR), ("Less", -LARGEST_PAIR):
+        value = graph("Where", graph(beyond, value, bound), bound, value)
+    return graph("Cast", value, to=FLOAT)
 
 
 def add_numbers(graph: Graph, field: Field) -> str:

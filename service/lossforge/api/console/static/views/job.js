@@ -7,6 +7,7 @@ import { COMMON_METRICS, lossName, metricName, number, sentence } from "../parts
 const STAGES = {
   tune: "Tuning: trial",
   train: "Training: round",
+  blend: "Training a model to blend in: round",
   confirm: "Checking the best trial on a new split: round",
   retry: "Trying another way: round",
   refit: "Training again on all rows: round",

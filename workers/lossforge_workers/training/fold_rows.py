@@ -1,0 +1,71 @@
+"""Each fold's rows in the forms that its fits need. Each form is made once, and only if it is asked for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lossforge.bundle import Forest
+from lossforge.planning import Fold
+from lossforge.runtime.arrays import Singles
+from lossforge_workers.additive import Sample, find_pairs, fit_additive
+from lossforge_workers.backends.protocol import Trainer
+from lossforge_workers.gradients.start import Start
+from lossforge_workers.matrix.design import Design
+from lossforge_workers.training.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Lead:
+    """An additive model for the trees to start from, in the units of their leaves, and its sums."""
+
+    forest: Forest
+    train: Singles
+    watched: Singles
+
+
+class FoldRows:
+    def __init__(
+        self, work: Workspace, folds: Sequence[Fold], starts: list[Start], designs: list[Design], max_bin: int
+    ) -> None:
+        self._work, self._folds, self._starts, self._max_bin = work, folds, starts, max_bin
+        self.designs = designs
+        self._leads: dict[bool, list[Lead]] = {}
+
+    def paired(self, to_centre: bool) -> "FoldRows":
+        """With each fold's own pairs. If no fold has any, it is this very object."""
+        samples = (self._sample(*each, to_centre) for each in zip(self.designs, self._folds, self._starts, strict=True))
+        designs = [sample.design.paired(find_pairs(sample)) for sample in samples]
+        if not any(design.encoding.pairs for design in designs):
+            return self
+        return FoldRows(self._work, self._folds, self._starts, designs, self._max_bin)
+
+    @cached_property
+    def trainer(self) -> Trainer:
+        plan, source, each = self._work.plan, self._work.source, list(zip(self.designs, self._folds, strict=True))
+        train, apart = [source.rows(design, fold.train, "train") for design, fold in each], plan.holds_out_apart
+        held = [source.rows(design, fold.held, "watch", apart) for design, fold in each if len(fold.held)]
+        # With exact curvature XGBoost gets the rows as they are, as it would from a callback's script.
+        gradients = [] if plan.exact else [start.slopes()[0] for start in self._starts]
+        return self._work.backend.trainer(train, held, self._max_bin, gradients)
+
+    def leads(self, starts: list[Start], to_centre: bool) -> list[Lead]:
+        """Those for the folds' own `starts` are kept."""
+        kept = self._leads if starts is self._starts else {}
+        if to_centre not in kept:
+            each = zip(self.designs, self._folds, starts, strict=True)
+            kept[to_centre] = [self._lead(design, fold, start, to_centre) for design, fold, start in each]
+        return kept[to_centre]
+
+    def _lead(self, design: Design, fold: Fold, start: Start, to_centre: bool) -> Lead:
+        plan, source = self._work.plan, self._work.source
+        forest = fit_additive(self._sample(design, fold, start, to_centre)).forest
+        train = source.sums(forest, source.rows(design, fold.train, "train")).astype(np.float32)
+        if not len(fold.held):
+            return Lead(forest, train, train[:0])
+        watched = source.rows(design, fold.held[self.trainer.visible_held], "watch", plan.holds_out_apart)
+        return Lead(forest, train, source.sums(forest, watched).astype(np.float32))
+
+    def _sample(self, design: Design, fold: Fold, start: Start, to_centre: bool) -> Sample:
+        return Sample.of(self._work.source, design, fold.train, start.problem, to_centre)
