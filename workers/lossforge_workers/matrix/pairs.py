@@ -12,6 +12,7 @@ from lossforge_workers.matrix.target_encoding import Category, Lookup
 
 NUMBER_BANDS, LEVEL_BANDS = 4, 48
 MOST_LOOKUPS = 3
+THIN_CELL_ROWS = 4
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Partner:
     column: int
     bands_of: Callable[[Array], Indices]
     bands: Indices  # of the sampled rows
+    is_ordered: bool
 
     @classmethod
     def of(cls, column: int, values: Array, codes: int | None) -> "Partner":
@@ -39,7 +41,7 @@ class Partner:
             def bands_of(values: Array) -> Indices:
                 return np.asarray(np.minimum(by_size, LEVEL_BANDS), np.int8)[values.astype(np.intp)]
 
-        return cls(column, bands_of, bands_of(values))
+        return cls(column, bands_of, bands_of(values), is_ordered=codes is None)
 
 
 class _Pair(NamedTuple):
@@ -77,18 +79,54 @@ def _without_means(codes: Indices, gradient: Array, curvature: Array) -> Floats:
     return np.asarray(gradient - curvature * means[codes])
 
 
-def _test(codes: Indices, partner: Partner, output: int, powers: tuple[Floats, ...]) -> _Pair | None:
+def _cell_sums(codes: Indices, bands: Indices, powers: Sequence[Floats]) -> list[Floats]:
+    """Each [levels, bands]."""
+    height, width = int(codes.max()) + 1, int(bands.max()) + 1
+    cells = codes * width + bands
+    return [np.bincount(cells, values, height * width).reshape(height, width).astype(np.float64) for values in powers]
+
+
+def _scores(sums: Floats, squares: Floats) -> Floats:
     """Each cell's sum is measured against its own rows' squares, so heavy tails give no false alarm."""
-    levels, bands = int(codes.max()) + 1, int(partner.bands.max()) + 1
-    cells = codes * bands + partner.bands
-    sums, squares, fourths = (np.bincount(cells, values, levels * bands).reshape(levels, bands) for values in powers)
+    return np.asarray(np.divide(sums, np.sqrt(squares), out=np.zeros_like(sums), where=squares > 0))
+
+
+def _excess(sums: Floats, squares: Floats, fourths: Floats) -> float:
+    """In standard deviations: how far the cells' sums are larger than chance would make them."""
     filled = squares > 0
-    scores = np.divide(sums, np.sqrt(squares), out=np.zeros_like(sums), where=filled)
     variance = 2 * (1 - fourths[filled] / squares[filled] ** 2).sum()
-    evidence = ((scores**2).sum() - filled.sum()) / np.sqrt(variance + 1)
+    return float(((_scores(sums, squares) ** 2).sum() - filled.sum()) / np.sqrt(variance + 1))
+
+
+def _agreement(scores: Floats) -> float:
+    """In standard deviations: how far two levels that agree in one band also agree in another."""
+    together, squares, fourths = (np.triu(power.T @ power, 1) for power in (scores, scores**2, scores**4))
+    return float((together**2 - squares).sum() / np.sqrt(2 * (squares**2 - fourths).sum() + 1))
+
+
+def _evidence_across_cells(codes: Indices, bands: Indices, powers: Sequence[Floats], scores: Floats) -> float:
+    """A cell of one row tells nothing by itself. Without their means, levels agree a little even on shuffled bands."""
+    if (found := _agreement(scores)) < PAIR_EVIDENCE:
+        return 0.0
+    shuffles = (np.random.default_rng(seed).permutation(bands) for seed in range(2))
+    by_chance = max(_agreement(_scores(*_cell_sums(codes, shuffled, powers[:2]))) for shuffled in shuffles)
+    return float((found - by_chance) / np.sqrt(1 + abs(by_chance)))
+
+
+def _test(codes: Indices, partner: Partner, output: int, powers: tuple[Floats, ...]) -> _Pair | None:
+    sums, squares, fourths = _cell_sums(codes, partner.bands, powers)
+    scores, filled, bands = _scores(sums, squares), squares > 0, sums.shape[1]
+    shares, evidence = np.bincount(partner.bands, minlength=bands) / len(codes), _excess(sums, squares, fourths)
+    if evidence < PAIR_EVIDENCE and partner.is_ordered:
+        # A slope for each level takes fewer rows to see than a value for each cell.
+        line = np.arange(bands) - shares @ np.arange(bands)
+        line /= np.sqrt(shares @ line**2) or 1
+        if (evidence := _excess(sums @ line, squares @ line**2, fourths @ line**4)) >= PAIR_EVIDENCE:
+            return _Pair(evidence, partner, output, line)
+    if evidence < PAIR_EVIDENCE and len(codes) < THIN_CELL_ROWS * filled.sum():
+        evidence = _evidence_across_cells(codes, partner.bands, powers, scores)
     if not evidence >= PAIR_EVIDENCE:
         return None
-    shares = np.bincount(partner.bands, minlength=bands) / len(codes)
     # Without the diagonal's share of noise, which would favour the bands that most levels reach.
     strongest = np.linalg.eigh(scores.T @ scores - np.diag(filled.sum(axis=0)))[1][:, -1]
     pattern = strongest / np.sqrt(np.maximum(shares, 1e-3))

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from lossforge.planning import Fold, Plan
-from lossforge.planning.splits import count_unusual
+from lossforge.planning.splits import count_unusual, random_parts
 from lossforge.runtime.arrays import at_random
 from lossforge.schemas.specs import Booster, Recipe, Validation
 from lossforge.tasks import cutoffs
@@ -27,9 +29,10 @@ class Chosen(NamedTuple):
 def choose(work: Workspace) -> Chosen:
     """For the plan's own folds."""
     plan = work.plan
-    folds = _race_folds(plan, plan.folds)
+    samples = _sampled_folds(plan)
+    folds = samples or _more_folds(plan) or plan.folds
     # A companion costs a large table a whole further fit.
-    fits, settings = _choose_on(work, folds, may_blend=folds is plan.folds or plan.spec.effort == "best")
+    fits, settings = _choose_on(work, folds, may_blend=not samples or plan.spec.effort == "best")
     return Chosen(fits if folds is plan.folds else Fits(work, plan.folds, fits.recipe), settings)
 
 
@@ -51,12 +54,30 @@ def choose_without_validation(work: Workspace) -> tuple[Recipe, Booster]:
     return fits.recipe, settings
 
 
-def _race_folds(plan: Plan, folds: Sequence[Fold]) -> Sequence[Fold]:
-    """These very folds, unless they are so large that a sample will do. A rare event's rows cannot be spared."""
+def _more_folds(plan: Plan) -> list[Fold]:
+    """None, unless the plan's one split holds out so few rows that they would choose by luck."""
+    fold, *others = plan.folds
+    few = not others and len(fold.held) < min(cutoffs.FEWEST_ROWS_TO_CHOOSE, len(fold.train))
+    if not few or plan.time or plan.holds_out_apart or plan.is_hand_set or plan.spec.effort == "fast":
+        return []
+    # The held-out rows stay out, so that they judge a model which they did not choose.
+    groups_of = None if plan.groups is None else plan.groups[fold.train]
+    part = random_parts(Validation(folds=4), plan.data.label[fold.train], groups_of, len(plan.classes), plan.spec.seed)
+    folds = [Fold(fold.train[part != k], fold.train[part == k]) for k in range(4)]
+    return (
+        folds
+        if all(len(each.held) and len(each.train) and np.ptp(plan.data.label[each.train]) for each in folds)
+        else []
+    )
+
+
+def _sampled_folds(plan: Plan) -> list[Fold]:
+    """None, unless the folds are so large that a sample will do. A rare event's rows cannot be spared."""
+    folds = plan.folds
     most = max(cutoffs.RACE_ROWS[plan.spec.effort] // plan.margins, cutoffs.FEWEST_RACE_ROWS)
     most = max(most, round(cutoffs.UNUSUAL_RACE_ROWS * len(plan.data) / max(count_unusual(plan.data.label), 1)))
     if max(len(fold.train) for fold in folds) < 2 * most:
-        return folds
+        return []
     return [Fold(at_random(fold.train, most), at_random(fold.held, most // 2)) for fold in folds]
 
 
