@@ -1,84 +1,80 @@
-"""Scoring by stepping down the trees: for few rows, deep trees, and any processor.
+"""Scoring by stepping down the trees: for few rows, and for the lower levels of large trees.
 
 Many (tree, row) pairs step together and without branches, so the processor overlaps their cache misses.
 """
 
-import math
+from typing import NamedTuple
 
 import numpy as np
 
 from lossforge.bundle import Forest
 from lossforge.runtime.arrays import Array, Singles
-from lossforge.runtime.jit import compiled
+from lossforge.runtime.jit import inlined
+from lossforge.scoring.kernel import Tables, kernel
+from lossforge.scoring.ranks import HIGHEST, LOWEST, Pages, rank_row
 
-LANES = 128
-# The four 32-bit words of a node, which share one cache line.
-SLOT, LEFT, THRESHOLD, VALUE = (np.uint64(word) for word in range(4))
-
-
-class Walk:
-    def __init__(self, forest: Forest) -> None:
-        nodes = forest.nodes
-        leaf = nodes["left"] < 0
-        words = np.empty((len(nodes), 4), np.uint32)
-        # Each column has two slots in a row's block: one that sends missing values left, and one right.
-        words[:, SLOT] = 2 * nodes["column"] + (nodes["missing_left"] == 0)
-        # A leaf points at itself, and nothing is at or above NaN, so a lane that arrives there stays.
-        words[:, LEFT] = 4 * np.where(leaf, np.arange(len(nodes)), nodes["left"])
-        words[:, THRESHOLD] = np.where(leaf, np.float32(np.nan), nodes["threshold"]).view(np.uint32)
-        words[:, VALUE] = np.ascontiguousarray(nodes["value"]).view(np.uint32)
-        self._tables = (
-            words.ravel(),
-            words.ravel().view(np.float32),
-            4 * forest.roots.astype(np.uint32),
-            forest.depths,
-            np.unique(forest.splits["column"]).astype(np.uint32),
-        )
-
-    def add(self, values: Singles, row_step: int, column_step: int, sums: Singles) -> None:
-        _walk(values, row_step, column_step, sums, *self._tables)
+LANES = 64
 
 
-@compiled
-def _walk(
-    values: Singles,
-    row_step: int,
-    column_step: int,
-    sums: Singles,
-    words: Array,
-    reals: Singles,
-    roots: Array,
-    depths: Array,
-    used: Array,
-) -> None:
+class Nodes(NamedTuple):
+    """The forest's nodes, numbered as they are there."""
+
+    links: Array  # see `packed`
+    values: Singles
+
+
+class Lanes(NamedTuple):
+    """The trees, deepest first, so that those which step together take as many steps."""
+
+    roots: Array
+    depths: Array
+    of_trees: Array  # each tree's place in this order
+
+    @classmethod
+    def of(cls, forest: Forest) -> "Lanes":
+        order = np.argsort(-forest.depths, kind="stable")
+        return cls(forest.roots[order].astype(np.uint32), forest.depths[order], np.argsort(order).astype(np.uint32))
+
+
+@inlined
+def packed(plane: int, rank: int, left: int) -> int:
+    """A node in eight bytes. Adding a row's byte carries into `left` just when that byte is above `rank`."""
+    return plane << 40 | (left << 8) + 255 - rank
+
+
+@inlined
+def unpacked(link: int) -> tuple[int, int, int]:
+    """The plane, the rank and the left child."""
+    return link >> 40, HIGHEST - ((link + LOWEST) & 255), (link + LOWEST) >> 8 & 0xFFFFFFFF
+
+
+@inlined
+def child(link: int, planes: Array, plane_size: int, row: int) -> np.uint32:
+    """The node that the row goes on to."""
+    return np.uint32((link + planes[np.uint64((link >> 40) * plane_size + row)]) >> 8)
+
+
+@kernel
+def walk(values: Singles, row_step: int, column_step: int, sums: Singles, tables: Tables) -> None:
+    """Takes one row at a time through all the trees."""
+    pages, nodes, lanes = Pages(*tables[0]), Nodes(*tables[1]), Lanes(*tables[2])
     rows, outputs = sums.shape
-    width = 2 * (used[-1] + 1) if len(used) else 2
-    block = np.zeros(min(rows, LANES) * width, np.float32)
-    node, origin = np.empty(LANES, np.uint32), np.empty(LANES, np.uint32)
-    for start in range(0, rows, LANES):
-        size = min(LANES, rows - start)
-        for column in used:
-            for row in range(size):
-                value = values[(start + row) * row_step + column * column_step]
-                block[row * width + 2 * column] = value
-                block[row * width + 2 * column + 1] = np.inf if math.isnan(value) else value
-        together = LANES // size
-        for lane in range(together * size):
-            origin[lane] = lane % size * width
-        output = 0
-        for first in range(0, len(roots), together):
-            trees, depth = min(together, len(roots) - first), 0
-            for tree in range(trees):
-                depth = max(depth, depths[first + tree])
-                for row in range(size):
-                    node[np.uint64(tree * size + row)] = roots[first + tree]
-            for _ in range(depth):
-                for lane in range(trees * size):
-                    at = np.uint64(node[lane])
-                    right = block[np.uint64(origin[lane] + words[at + SLOT])] >= reals[at + THRESHOLD]
-                    node[lane] = words[at + LEFT] + 4 * right
-            for tree in range(trees):
-                for row in range(size):
-                    leaf = np.uint64(node[np.uint64(tree * size + row)])
-                    sums[np.uint64(start + row), np.uint64(output)] += reals[leaf + VALUE]
-                output = output + 1 if output + 1 < outputs else 0
+    trees = len(lanes.roots)
+    planes = np.empty(2 * len(pages.columns), np.int8)
+    at, leaves = np.empty(LANES, np.uint32), np.empty(trees, np.float32)
+    for row in range(rows):
+        rank_row(pages, values, row * row_step, column_step, planes)
+        for first in range(0, trees, LANES):
+            count = min(LANES, trees - first)
+            for lane in range(count):
+                at[lane] = lanes.roots[np.uint64(first + lane)]
+            for _ in range(lanes.depths[first]):
+                for lane in range(count):
+                    at[lane] = child(nodes.links[at[lane]], planes, 1, 0)
+            for lane in range(count):
+                leaves[np.uint64(first + lane)] = nodes.values[at[lane]]
+        for output in range(outputs):
+            total = np.float32(0)
+            for tree in range(output, trees, outputs):
+                total += leaves[lanes.of_trees[np.uint64(tree)]]
+            sums[row, output] = total
