@@ -69,9 +69,11 @@ def _paged(columns: Array, thresholds: Array) -> tuple[Pages, Array, Array]:
     A column's edges fill its pages in order of first use. The members of an ensemble have thresholds of their own,
     and so each reads few planes.
     """
-    by_column = np.argsort(columns, kind="stable")
+    # NumPy sorts small integers by radix.
+    by_column = np.argsort(columns.astype(np.min_scalar_type(columns.max(initial=0))), kind="stable")
     columns, thresholds = columns[by_column], thresholds[by_column]
-    place = (np.arange(len(columns)) - np.searchsorted(columns, columns)) % PAGE
+    counts = np.bincount(columns)
+    place = (np.arange(len(columns)) - np.repeat(counts.cumsum() - counts, counts)) % PAGE
     page = np.cumsum(place == 0) - 1
     rising = np.argsort(page << 32 | _in_order(thresholds))
     edges = np.full((np.count_nonzero(place == 0), PAGE + 1), np.nan, np.float32)
