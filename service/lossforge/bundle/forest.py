@@ -51,7 +51,7 @@ class Forest:
     def depths(self) -> Indices:
         """Each tree's number of levels of splits."""
         depths = np.zeros(len(self.roots), np.int32)
-        left, trees, level = self.nodes["left"], np.arange(len(self.roots)), self.roots
+        left, trees, level = self.nodes["left"].copy(), np.arange(len(self.roots)), self.roots
         for depth in range(1, MAX_DEPTH + 2):
             splitting = left[level] >= 0
             if not splitting.any():

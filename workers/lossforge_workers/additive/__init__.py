@@ -5,6 +5,6 @@ Trees need many rows and rounds to follow a slope, and pick up noise on the way.
 
 from lossforge_workers.additive.fit import fit_additive
 from lossforge_workers.additive.pairs import find_pairs
-from lossforge_workers.additive.sample import Sample
+from lossforge_workers.additive.sample import Aim, Sample
 
-__all__ = ["Sample", "find_pairs", "fit_additive"]
+__all__ = ["Aim", "Sample", "find_pairs", "fit_additive"]

@@ -29,11 +29,14 @@ class Additive(NamedTuple):
 
 def fit_additive(sample: Sample) -> Additive:
     sums = np.zeros((len(sample.matrix), sample.outputs), np.float32)
-    if not (curves := _curves(sample, *sample.slopes(sums))):
+    first = sample.stages[0]
+    if not (curves := _curves(sample, *first(sums))):
         return Additive(Forest.of_constant(np.zeros(sample.outputs)), sums)
-    ridge = _Ridge(curves, sample.slopes, sums)
-    for _ in range(PASSES):
-        ridge.descend(ridge.update_penalties())
+    ridge = _Ridge(curves, first, sums)
+    for slopes in sample.stages:
+        ridge.slopes = slopes
+        for _ in range(PASSES):
+            ridge.descend(ridge.update_penalties())
     intercept, *parts = np.split(ridge.coefficients, np.cumsum([1, *(len(curve.terms) for curve in curves[:-1])]))
     fitted = [(curve, curve.basis @ part) for curve, part in zip(curves, parts, strict=True)]
     return Additive(as_forest(intercept[0], fitted, NEGLIGIBLE * ridge.noise), ridge.sums)
@@ -55,7 +58,7 @@ class _Ridge:
     """The first coefficient is the intercept, which has no penalty."""
 
     def __init__(self, curves: list[Curve], slopes: Slopes, sums: Singles) -> None:
-        self._slopes, self.sums = slopes, sums
+        self.slopes, self.sums = slopes, sums
         self._basis = np.hstack([np.ones((len(sums), 1), np.float32), *(curve.basis[curve.bins] for curve in curves)])
         self._kinds = np.concatenate([curve.terms for curve in curves])
         owners = np.repeat(np.arange(len(curves)), [len(curve.terms) for curve in curves])
@@ -66,7 +69,7 @@ class _Ridge:
 
     def update_penalties(self) -> Floats:
         """On the loss's parabola at the present sums. Gives the inverse of its penalised curvature."""
-        gradient, curvature = self._slopes(self.sums)
+        gradient, curvature = self.slopes(self.sums)
         rows, outputs = gradient.shape
         # Errors on the fitted rows are too small, by the share of them that the coefficients have used up.
         noise = np.square(gradient, dtype=np.float64).sum() / (curvature.sum(dtype=np.float64) or 1)
@@ -97,7 +100,7 @@ class _Ridge:
         """Conjugate gradients."""
         direction, last = np.zeros_like(self.coefficients), None
         for _ in range(STEPS):
-            slope = self._basis.T @ self._slopes(self.sums)[0] + self._penalties * self.coefficients
+            slope = self._basis.T @ self.slopes(self.sums)[0] + self._penalties * self.coefficients
             step = inverse @ slope
             size = float(np.vdot(slope, step))
             if size < 1e-4 * self.sums.shape[1]:
@@ -115,7 +118,7 @@ class _Ridge:
 
         def slope_at(length: float) -> float:
             try:
-                gradient = self._slopes(self.sums + np.float32(length) * move)[0]
+                gradient = self.slopes(self.sums + np.float32(length) * move)[0]
             except InvalidInput:  # it overflows there
                 return np.inf
             of_penalty = np.vdot(direction, self._penalties * (self.coefficients + length * direction))

@@ -37,7 +37,7 @@ def find_pairs(sample: Sample) -> list[Pair]:
     design, some, (forest, sums) = sample.design, evenly(len(sample.matrix), MOST_ROWS), fit_additive(sample)
     strengths = np.bincount(forest.splits["column"], forest.splits["gain"], design.width)
     values = np.ascontiguousarray(sample.matrix[some].T)
-    gradient = np.array(sample.slopes(sums)[0][some], np.float32, order="C")
+    gradient = np.array(sample.stages[-1](sums)[0][some], np.float32, order="C")
     gradient -= gradient.mean(axis=0)
     usable = (_describe(at, values[at], design) for at in sorted(design.unconstrained, key=lambda at: -strengths[at]))
     columns = [column for column in usable if column][:MOST_COLUMNS]

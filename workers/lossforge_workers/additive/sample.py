@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -11,7 +11,9 @@ from lossforge_workers.gradients import AnyProblem
 from lossforge_workers.matrix.design import Design
 from lossforge_workers.matrix.source import Source
 
-Slopes = Callable[[Singles], tuple[Singles, Singles]]
+Slopes = Callable[[Singles], tuple[Singles, Singles]]  # gradients and curvatures for sums, all [rows, outputs]
+# What the curves fit. Far from its label, a loss with steps has no useful slope, so it starts from the centre.
+Aim = Literal["loss", "centre", "centre, then loss"]
 
 ROWS, CELLS = (5000, 50_000), 1_500_000
 
@@ -20,13 +22,15 @@ ROWS, CELLS = (5000, 50_000), 1_500_000
 class Sample:
     matrix: Singles
     design: Design
-    slopes: Slopes  # the rows' gradients and curvatures for their sums, all [rows, outputs]
+    stages: list[Slopes]  # to follow in turn
     outputs: int
 
     @classmethod
-    def of(cls, source: Source, design: Design, positions: Indices, problem: AnyProblem, to_centre: bool) -> Self:
+    def of(cls, source: Source, design: Design, positions: Indices, problem: AnyProblem, aim: Aim) -> Self:
         """`problem` is of these rows."""
         some = at_random(np.arange(len(positions)), int(np.clip(CELLS // design.width, *ROWS)))
         matrix = np.concatenate(list(source.rows(design, positions[some], "train").chunks()))
-        gradients = (problem.centred() if to_centre else problem).take(some).gradients()
-        return cls(matrix, design, gradients.towards_centre if to_centre else gradients.slopes, problem.shape[0])
+        gradients = (problem if aim == "loss" else problem.centred()).take(some).gradients()
+        centre, loss = gradients.towards_centre, gradients.slopes
+        stages: dict[Aim, list[Slopes]] = {"loss": [loss], "centre": [centre], "centre, then loss": [centre, loss]}
+        return cls(matrix, design, stages[aim], problem.shape[0])

@@ -66,7 +66,7 @@ class Entrant:
 
     def centred(self) -> Self:
         """Heading for the target's centre first, for as long as that comes nearer."""
-        rounds = self.variant(centre=0)._boost(CENTRE_LOSS).history.best_round
+        rounds = self.variant(centre=0, additive=False)._boost(CENTRE_LOSS).history.best_round
         return self.variant(centre=round(rounds * (self.settings.learning_rate or 1), 2))
 
     def gain(self, before: Floats, after: Floats, balanced: bool = True) -> Gain:

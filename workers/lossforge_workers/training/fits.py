@@ -19,6 +19,7 @@ from lossforge.runtime.arrays import Floats, Indices, evenly
 from lossforge.schemas.models import Scale
 from lossforge.schemas.specs import Booster, Recipe
 from lossforge.tasks.metrics import METRICS
+from lossforge_workers.additive import Aim
 from lossforge_workers.backends import XGBOOST_VERSION, Boosted, Run, Watch
 from lossforge_workers.backends.protocol import Trainer
 from lossforge_workers.gradients.balance import BalancedLoss, log_scale_for
@@ -118,7 +119,7 @@ class Fits:
 
     def rows(self, pairs: bool | None) -> FoldRows:
         if pairs and True not in self._forms:
-            self._forms[True] = self._forms[False].paired(to_centre=self.plan.is_rough and self.has_centre)
+            self._forms[True] = self._forms[False].paired("centre" if self.plan.is_rough else "loss")
         return self._forms[bool(pairs)]
 
     @property
@@ -195,11 +196,13 @@ class Fits:
         plan = self.plan
         starts = self.starts if loss is None else [self._start(loss, fold.train) for fold in self.folds]
         rounds = settings.rounds or 0
-        centre_rounds = round((self.recipe.centre or 0) / (settings.learning_rate or 1))
+        # Curves reach the centre in the trees' place.
+        centre_rounds = 0 if self.recipe.additive else round((self.recipe.centre or 0) / (settings.learning_rate or 1))
         # A low limit must still leave rounds for the loss itself.
         centre_rounds = min(centre_rounds, 2 * round_limit(plan) // 3)
-        rows, to_centre = self.rows(self.recipe.pairs), bool(self.recipe.centre) or metric == CENTRE_LOSS
-        leads = rows.leads(starts, to_centre) if self.recipe.additive else []
+        aim: Aim = "centre" if self.recipe.centre else "centre, then loss" if plan.is_rough else "loss"
+        rows = self.rows(self.recipe.pairs)
+        leads = rows.leads(starts, aim) if self.recipe.additive else []
         watch = self._watch(loss or plan.loss, starts, leads, metric, patience, curves)
         watch = replace(watch, from_round=centre_rounds)
         centre_rounds = rounds if metric == CENTRE_LOSS else centre_rounds

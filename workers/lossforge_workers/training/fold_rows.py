@@ -9,7 +9,7 @@ import numpy as np
 from lossforge.bundle import Forest
 from lossforge.planning import Fold
 from lossforge.runtime.arrays import Singles
-from lossforge_workers.additive import Sample, find_pairs, fit_additive
+from lossforge_workers.additive import Aim, Sample, find_pairs, fit_additive
 from lossforge_workers.backends.protocol import Trainer
 from lossforge_workers.gradients.start import Start
 from lossforge_workers.matrix.design import Design
@@ -31,11 +31,11 @@ class FoldRows:
     ) -> None:
         self._work, self._folds, self._starts, self._max_bin = work, folds, starts, max_bin
         self.designs = designs
-        self._leads: dict[bool, list[Lead]] = {}
+        self._leads: dict[Aim, list[Lead]] = {}
 
-    def paired(self, to_centre: bool) -> "FoldRows":
+    def paired(self, aim: Aim) -> "FoldRows":
         """With each fold's own pairs. If no fold has any, it is this very object."""
-        samples = (self._sample(*each, to_centre) for each in zip(self.designs, self._folds, self._starts, strict=True))
+        samples = (self._sample(*each, aim) for each in zip(self.designs, self._folds, self._starts, strict=True))
         designs = [sample.design.paired(find_pairs(sample)) for sample in samples]
         if not any(design.encoding.pairs for design in designs):
             return self
@@ -50,22 +50,22 @@ class FoldRows:
         gradients = [] if plan.exact else [start.slopes()[0] for start in self._starts]
         return self._work.backend.trainer(train, held, self._max_bin, gradients)
 
-    def leads(self, starts: list[Start], to_centre: bool) -> list[Lead]:
+    def leads(self, starts: list[Start], aim: Aim) -> list[Lead]:
         """Those for the folds' own `starts` are kept."""
         kept = self._leads if starts is self._starts else {}
-        if to_centre not in kept:
+        if aim not in kept:
             each = zip(self.designs, self._folds, starts, strict=True)
-            kept[to_centre] = [self._lead(design, fold, start, to_centre) for design, fold, start in each]
-        return kept[to_centre]
+            kept[aim] = [self._lead(design, fold, start, aim) for design, fold, start in each]
+        return kept[aim]
 
-    def _lead(self, design: Design, fold: Fold, start: Start, to_centre: bool) -> Lead:
+    def _lead(self, design: Design, fold: Fold, start: Start, aim: Aim) -> Lead:
         plan, source = self._work.plan, self._work.source
-        forest = fit_additive(self._sample(design, fold, start, to_centre)).forest
+        forest = fit_additive(self._sample(design, fold, start, aim)).forest
         train = source.sums(forest, source.rows(design, fold.train, "train")).astype(np.float32)
         if not len(fold.held):
             return Lead(forest, train, train[:0])
         watched = source.rows(design, fold.held[self.trainer.visible_held], "watch", plan.holds_out_apart)
         return Lead(forest, train, source.sums(forest, watched).astype(np.float32))
 
-    def _sample(self, design: Design, fold: Fold, start: Start, to_centre: bool) -> Sample:
-        return Sample.of(self._work.source, design, fold.train, start.problem, to_centre)
+    def _sample(self, design: Design, fold: Fold, start: Start, aim: Aim) -> Sample:
+        return Sample.of(self._work.source, design, fold.train, start.problem, aim)

@@ -32,7 +32,7 @@ def race(plain: Entrant) -> list[Entrant]:
     field, plan = _Field(plain), plain.fits.plan
     asked, is_open = plan.spec.recipe, may_add_trees(plan)
     paired = plain.variant(pairs=True) if is_open and asked.pairs is None and _has_pairs(plain) else plain
-    curved = field.enter(_on_curves(paired)) if is_open and asked.additive is None else None
+    curved = _race_curves(field, paired) if is_open and asked.additive is None else None
 
     far_ahead = curved is not None and _is_far_ahead(curved, plain)
     if paired is not plain and not (far_ahead and is_large(plan)):
@@ -48,7 +48,7 @@ def race(plain: Entrant) -> list[Entrant]:
         field.reshaped(paired, SHALLOW)
         if curved:
             field.reshaped(curved, SHALLOW)
-            field.reshaped(_on_curves(plain), RANDOM)
+            field.reshaped(plain.variant(additive=True), RANDOM)
     return sorted(field.entrants, key=lambda entrant: entrant.history.best_score)
 
 
@@ -76,10 +76,14 @@ def _has_pairs(entrant: Entrant) -> bool:
     return entrant.fits.rows(pairs=True) is not entrant.fits.rows(pairs=False)
 
 
-def _on_curves(entrant: Entrant) -> Entrant:
-    """From them, the centre is nearer."""
-    curved = entrant.variant(additive=True)
-    return curved.centred() if curved.fits.recipe.centre and curved.fits.plan.spec.recipe.centre is None else curved
+def _race_curves(field: _Field, trees: Entrant) -> Entrant:
+    """Where the trees head for the centre first, the curves may too, or may follow the loss itself."""
+    curved, recipe = field.enter(trees.variant(additive=True)), trees.fits.recipe
+    # With neither centre nor blur a fit starts elsewhere, and so could not join these in a blend.
+    if not recipe.centre or recipe.blur == 0 or trees.fits.plan.spec.recipe.centre is not None:
+        return curved
+    direct = field.enter(curved.variant(centre=0))
+    return direct if _beats(direct, curved) else curved
 
 
 def _beats(one: Entrant, other: Entrant) -> bool:
