@@ -8,6 +8,7 @@ import numpy as np
 
 from lossforge.runtime.arrays import Array, Floats, Indices, Singles
 from lossforge.tasks.cutoffs import FEW_LEVELS
+from lossforge_workers.matrix.design import Design
 
 BINS = 256
 # Closer together in the tails, where values lie further apart.
@@ -18,7 +19,7 @@ FURTHEST = 4  # standard deviations; a few far values must not set the slope
 class Term(IntEnum):
     """Coefficients of one kind are expected to be of a like size."""
 
-    LINE, WAVE, LEVEL, GAP = range(4)
+    LINE, WAVE, LEVEL, GAP, JUMP = range(5)
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class Curve:
     terms: list[Term]
 
     @classmethod
-    def of(cls, column: int, values: Singles, weight: Array, is_lookup: bool, waves: int) -> Self | None:
+    def of(cls, column: int, values: Singles, weight: Array, design: Design, waves: int) -> Self | None:
         """None if the column does not vary."""
         gaps = np.isnan(values)
         rising = np.sort(values[~gaps])
@@ -46,7 +47,9 @@ class Curve:
         bins, count = np.searchsorted(edges, values, "right") + gaps, len(edges) + 1
         weights = np.bincount(bins, weight, count + 1).astype(np.float64)
         shares = weights[:-1] / (weights[:-1].sum() or 1)
-        if is_lookup and 2 < count <= FEW_LEVELS + 2:
+        if column in design.steps:  # of time, where a level holds until something happens
+            basis, terms = np.tri(count, count - 1, -1), [Term.JUMP] * (count - 1)
+        elif column in design.lookups and 2 < count <= FEW_LEVELS + 2:
             basis, terms = np.eye(count), [Term.LEVEL] * count
         else:
             means = np.bincount(bins, values)[:count] / np.bincount(bins)[:count]

@@ -46,7 +46,7 @@ def _curves(sample: Sample, gradient: Singles, curvature: Singles) -> list[Curve
     """In a very wide table, only for the most promising columns. The trees still get all."""
     design, weight = sample.design, curvature.mean(axis=1)
     waves = min(MOST_WAVES, max(MOST_TERMS // max(len(design.unconstrained), 1) - 1, 0))
-    found = (Curve.of(at, sample.matrix[:, at], weight, at in design.lookups, waves) for at in design.unconstrained)
+    found = (Curve.of(at, sample.matrix[:, at], weight, design, waves) for at in design.unconstrained)
     curves = [curve for curve in found if curve]
     if sum(len(curve.terms) for curve in curves) <= 2 * MOST_TERMS:
         return curves
@@ -62,7 +62,9 @@ class _Ridge:
         self._basis = np.hstack([np.ones((len(sums), 1), np.float32), *(curve.basis[curve.bins] for curve in curves)])
         self._kinds = np.concatenate([curve.terms for curve in curves])
         owners = np.repeat(np.arange(len(curves)), [len(curve.terms) for curve in curves])
-        self._groups: Indices = np.unique(owners * len(Term) + self._kinds, return_inverse=True)[1]
+        # One large jump says nothing of the others, so each is a group by itself.
+        groups = np.where(self._kinds == Term.JUMP, -1 - np.arange(len(owners)), owners * len(Term) + self._kinds)
+        self._groups: Indices = np.unique(groups, return_inverse=True)[1]
         self._variances = np.full(len(owners), FIRST_VARIANCE)
         self._penalties, self._used, self.noise = np.zeros((len(owners) + 1, 1)), 1.0, 1.0
         self.coefficients = np.zeros((len(owners) + 1, sums.shape[1]))

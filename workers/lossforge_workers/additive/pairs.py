@@ -56,7 +56,7 @@ def find_pairs(sample: Sample) -> list[Pair]:
 
 def _describe(at: int, values: Singles, design: Design) -> _Column | None:
     column, present = design.encoding.columns[at], values[~np.isnan(values)].astype(np.float64)
-    if len(present) < 2 or column.kind not in ("number", "trend", "lookup"):
+    if len(present) < 2 or at in design.steps or column.kind not in ("number", "trend", "lookup"):
         return None
     low, high = np.quantile(present, [0.01, 0.99])
     usual = np.clip(present, low, high)

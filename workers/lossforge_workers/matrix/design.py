@@ -41,8 +41,8 @@ class Design:
 
     @property
     def unconstrained(self) -> list[int]:
-        """The columns that may be used in any way: no constraint or step of time rests on them."""
-        return [at for at in range(self.encoding.width) if not self.monotone[at] and at not in self.steps]
+        """The columns that may move a prediction either way."""
+        return [at for at in range(self.encoding.width) if not self.monotone[at]]
 
     def paired(self, pairs: list[Pair]) -> Self:
         complete = [self.complete[list(pair.columns)].all() for pair in pairs]

@@ -50,7 +50,8 @@ def _balance(nodes: Array, roots: Array, outputs: int, owners: Array) -> None:
             if owners[nodes[at]["column"]] == owner:
                 before = totals[tree % outputs] - reach[at] * means[at]
                 by_left, by_right = before + reach[at] * means[left], before + reach[at] * means[left + 1]
-                share = 1.0 if abs(by_left) <= abs(by_right) else 0.0
+                is_free = nodes[at]["threshold"] < FLOAT32_MAX  # or it has a leaf for missing values
+                share = 1.0 if is_free and abs(by_left) <= abs(by_right) else 0.0
                 nodes[at]["missing_left"], totals[tree % outputs] = share, by_left if share else by_right
             reach[left], reach[left + 1] = reach[at] * share, reach[at] * (1 - share)
 
