@@ -162,3 +162,17 @@ def test_a_clean_file_is_parsed_once_and_natively(upload, monkeypatch, delimiter
     parsed.clear()
     assert score(data, [table.field("b")]) == {"b": [row[1] for row in rows]} == {"b": cells(table)["b"]}
     assert [[column.dtype.is_float() for column in columns] for columns in parsed] == [[True]]
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+@pytest.mark.parametrize("pointed", ["first", "last"])
+def test_points_in_dates_and_thousands_beside_decimal_commas(upload, small_blocks, pointed, quoting):
+    amounts = [row + 0.25 for row in range(700)]
+    written = [f"{amount}".replace(".", ",") for amount in amounts]
+    columns = {"first": written, "day": ["31.03.2023"] * 700, "note": ["a;b."] * 700, "last": written}
+    columns[pointed] = [*written[:-1], "1.234"]
+    data = as_csv([columns, *zip(*columns.values(), strict=True)], delimiter=";", quoting=quoting)
+    table = upload(data)
+    for read in (cells(table), score(data, fields_of(table))):
+        assert read[pointed] == [*amounts[:-1], 1234]
+        assert read["last" if pointed == "first" else "first"] == amounts

@@ -110,7 +110,7 @@ class DelimitedReader(GridReader):
         records = None if totals else self._regular(block)
         if records is not None:
             end, read, line = int(records.ends[-1]) + 1, int(records.lines[-1]) + 1, cursor.line
-            columns = self._parse_natively(block[:end], wanted, numeric)
+            columns = self._parse_natively(block[:end], records, wanted, numeric)
             if all(len(column) == len(records.ends) for column in columns):
                 one_line_each = read == len(records.ends)
                 places = (
@@ -144,11 +144,15 @@ class DelimitedReader(GridReader):
             return None
         return records
 
-    def _parse_natively(self, block: bytes, wanted: Sequence[int], numeric: set[int]) -> list[pl.Series]:
+    def _parse_natively(
+        self, block: bytes, records: Records, wanted: Sequence[int], numeric: set[int]
+    ) -> list[pl.Series]:
         if not wanted:
             return []
         comma = self.detected.decimal == ","
-        floats = set() if comma and b"." in block else numeric - self._mixed
+        floats = numeric - self._mixed
+        if comma and floats and b"." in block:  # polars would take it for a decimal point
+            floats -= records.columns_with(block, ".", len(self.names))
         try:
             columns = self._read_csv(block, wanted, floats, comma and bool(floats))
         except pl.exceptions.ComputeError:

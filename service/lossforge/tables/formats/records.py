@@ -18,13 +18,22 @@ _ONE, _TOP = np.uint64(1), np.uint64(63)
 class Records(NamedTuple):
     ends: _Positions  # of each record, at its line feed
     lines: _Positions  # how many line feeds come before each of those
+    separators: _Mask  # outside quotes
+
+    def columns_with(self, block: bytes, character: str, width: int) -> set[int]:
+        """The columns in which some record has it."""
+        data = np.frombuffer(block, np.uint8)[: self.ends[-1]]
+        borders = self.separators.copy()
+        np.bitwise_or.at(borders, self.ends >> 6, _ONE << (self.ends & 63).astype(np.uint64))
+        cells = _count_before(borders, _positions(data, ord(character)))
+        return set(np.flatnonzero(np.bincount(cells % width)).tolist())
 
 
 def regular_records(block: bytes, delimiter: str, width: int) -> Records | None:
     """None unless quotes are well formed and each whole record has `width` cells. `block` ends with a line feed."""
     data = np.frombuffer(block, np.uint8)
     separators = _mask(data, ord(delimiter))
-    feeds = np.concatenate([np.flatnonzero(data[at : at + _SLICE] == 10) + at for at in range(0, len(data), _SLICE)])
+    feeds = _positions(data, 10)
     lines = np.arange(len(feeds))
     has_quotes, has_returns = b'"' in block, b"\r" in block
     if has_quotes or has_returns:
@@ -45,7 +54,11 @@ def regular_records(block: bytes, delimiter: str, width: int) -> Records | None:
     ends = feeds[lines]
     if not len(ends) or (_count_before(separators, ends) != np.arange(1, len(ends) + 1) * (width - 1)).any():
         return None
-    return Records(ends, lines)
+    return Records(ends, lines, separators)
+
+
+def _positions(data: NDArray[np.uint8], byte: int) -> _Positions:
+    return np.concatenate([np.flatnonzero(data[at : at + _SLICE] == byte) + at for at in range(0, len(data), _SLICE)])
 
 
 def _mask(data: NDArray[np.uint8], byte: int) -> _Mask:
