@@ -28,11 +28,16 @@ class ReadRequest:
     totals: bool = True  # whether the last row may be one of totals
     merged_cells: bool = True  # whether each row of a worksheet's merged cell has its value
     admitted: bool = False  # a stored file, in which formulas without results are no longer a reason to refuse
+    early_names: bool = False  # the names may come from the first records, since the caller can start again
 
     @cached_property
     def keys(self) -> frozenset[str]:
         """The names that the file must have."""
         return frozenset(map(name_key, [*(field.name for field in self.fields), *self.keep]))
+
+
+class NeedsAllNames(Exception):
+    """The names that the first records gave will not do."""
 
 
 @dataclass
@@ -43,12 +48,14 @@ class Batch:
     floats: dict[int, pl.Series] = field(default_factory=dict)
     percent: dict[int, pl.Series] = field(default_factory=dict)  # true where a worksheet shows 0.12 as 12%
     percent_signs: dict[int, pl.Series] = field(default_factory=dict)  # and where it shows 12 as 12%
+    spellings: dict[int, pl.Series] = field(default_factory=dict)  # a text column's different cells, if already found
 
 
 class Reader(ABC):
     unit = "row"
     implied_cells = 0  # how many an upload makes, in a format that need not write each out
     fixed_types = True  # whether a column has the same type in every batch
+    names_are_early = False  # if so, `batches` may raise NeedsAllNames
 
     def __init__(self, request: ReadRequest, detected: Detected) -> None:
         self.request = request

@@ -24,6 +24,7 @@ TRUE_FALSE = {"false": "0", "true": "1"}
 FLAGS = TRUE_FALSE | {"no": "0", "yes": "1", "n": "0", "y": "1", "f": "0", "t": "1"}
 
 _MOST_MARKS = 100
+_MANY_CELLS = 1000
 _NARROW = {0xFEE0 + code: code for code in range(0x21, 0x7F)}
 _POINT_ZERO = re.compile(r"(-?[0-9]+)\.0+")
 _WHOLE = re.compile(r"([+-]?[0-9]{1,100})(?:\.0*)?")
@@ -79,8 +80,15 @@ def cell_text(value: object) -> str:
 
 
 def trimmed(text: pl.Series, missing: Collection[str] = ("",)) -> pl.Series:
+    if len(text) > _MANY_CELLS and longer_than_all(bare := text.alias("").str.strip_chars(PADDING), missing):
+        return bare.alias(text.name)
     cell = pl.first().str.strip_chars(PADDING)
     return text.to_frame().select(pl.when(~cell.str.to_lowercase().is_in(list(missing))).then(cell)).to_series()
+
+
+def longer_than_all(text: pl.Series, words: Collection[str]) -> bool:
+    """Whether no cell can be one of the words. That holds for most dates, and is quicker to see than to compare."""
+    return (text.str.len_chars() > max(map(len, words), default=0)).all()
 
 
 def level_key(value: object, field: Field) -> str | None:
@@ -94,7 +102,7 @@ def level_key(value: object, field: Field) -> str | None:
 def level_keys(values: pl.Series, field: Field) -> pl.Series:
     """The text by which the values of a typed categorical column compare."""
     spellings = values.alias("").unique().drop_nulls()
-    if len(spellings) > 1000 and field.levels != "number" and not field.spellings:
+    if len(spellings) > 100 and field.levels != "number" and not field.spellings:
         # Where lower case is all it takes, as with most ids, Python need not see each value.
         plain = spellings.str.contains(r"^[!-~]+( [!-~]+)*$")
         if plain.all() and not spellings.str.contains(r"\.0+$").any():

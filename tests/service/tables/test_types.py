@@ -6,6 +6,7 @@ import pyarrow as pa
 import pytest
 
 from lossforge.errors import InvalidInput
+from lossforge.features import level_codes
 from lossforge.tables import level_key, level_keys
 from lossforge.tables.words import tidied
 from tests.support.tables import as_parquet, cells
@@ -234,3 +235,15 @@ def test_one_leading_zero_among_ages_is_a_slip(column, small_blocks):
 def test_a_released_flag_takes_only_true_and_false(column):
     field = column(["true", "false"]).field("x").model_copy(update={"yes_no": False})
     assert [level_key(word, field) for word in ("1", "True", "yes")] == ["true", "true", "yes"]
+
+
+@pytest.mark.parametrize("repeats", [1, 300])
+def test_level_codes_of_few_values_and_of_many(column, repeats):
+    field, values = column(["North", "south"]).field("x"), ["south", "North", "NORTH", None, "east", "South"]
+    codes = level_codes(pl.Series("*", values * repeats), field, ["North", "south"], -1)
+    np.testing.assert_array_equal(codes, [1, 0, 0, np.nan, -1, 1] * repeats)
+
+
+def test_typed_numbers_are_sampled_like_text(upload):
+    numbers = np.random.default_rng(0).normal(size=30_000)
+    assert upload(as_parquet(pa.table({"x": numbers}))).field("x").percent is None

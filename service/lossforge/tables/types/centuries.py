@@ -5,21 +5,12 @@ from itertools import pairwise
 
 import polars as pl
 
-from lossforge.tables.types.dates import CENTURY_START, full_year, read_dates
+from lossforge.tables.types.dates import CENTURY_START, full_year
+
+TELLING_DATES = 20  # fewer say nothing of where the year is
 
 _SHORT_PARTS = r"^([0-9]{2})[/.][0-9]{2}[/.]([0-9]{2})(?:$|[^0-9])"
 _SHORT_DATE = r"^([0-9]{2})[-/.]([0-9]{2})[-/.]([0-9]{2})($|[ T])"
-_FULL_YEAR = r"^\S*\b[0-9]{4}| (?:19|20)[0-9]{2}\b"
-_CALENDAR_REPEATS = 400  # years
-
-
-def has_short_year(text: pl.Series) -> pl.Series:
-    """Which dates would move with the century."""
-    maybe = text.set(text.str.contains(_FULL_YEAR).fill_null(True), None)
-    if not maybe.count():
-        return maybe.is_not_null()
-    earlier = read_dates(maybe, century_start=CENTURY_START - _CALENDAR_REPEATS)
-    return (earlier.under(None) != read_dates(maybe).under(None)).fill_null(False)
 
 
 def century_of(years: Set[int], short_years: Set[int]) -> int:
@@ -48,6 +39,8 @@ def _century_around(years: Set[int]) -> int:
 
 def with_year_first(text: pl.Series, century_start: int) -> pl.Series:
     """Cells such as 24/01/31 as 2024-01-31, and null for all others."""
+    if not text.str.contains(_SHORT_DATE).any():  # far quicker than extracting
+        return text.clear(len(text))
     digits = text.str.extract(_SHORT_DATE).cast(pl.Int64)
     years = century_start + (digits - century_start) % 100
     return years.cast(pl.String) + text.str.replace(_SHORT_DATE, "-${2}-${3}${4}")
@@ -55,11 +48,11 @@ def with_year_first(text: pl.Series, century_start: int) -> pl.Series:
 
 def year_seems_first(text: pl.Series) -> bool:
     """As in 24/01/31: the last parts run through the days of a month, and the first through a few years."""
-    if len(text) < 20 or not text.drop_nulls().head(50).str.contains(_SHORT_PARTS).any():
+    if len(text) < TELLING_DATES or not text.drop_nulls().head(50).str.contains(_SHORT_PARTS).any():
         return False
     parts = text.unique().str.extract_groups(_SHORT_PARTS).struct.unnest().drop_nulls().cast(pl.Int64)
     firsts, lasts = (set[int](part.unique()) for part in parts)
-    if len(lasts) < 20 or min(lasts) < 1 or max(lasts) > 31:
+    if len(lasts) < TELLING_DATES or min(lasts) < 1 or max(lasts) > 31:
         return False
     # Not the starts or ends of months, or the months themselves, over many years.
     return max(firsts) - min(firsts) < 15 and 12 < max(firsts) < 31

@@ -1,49 +1,33 @@
-"""Dates and times as people write them."""
+"""Dates and times as people write them, a cell or a column at a time."""
 
 import re
 from collections.abc import Iterable
-from datetime import datetime, timedelta
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass
+from datetime import datetime
 
+import numpy as np
 import polars as pl
 
+from lossforge.runtime.arrays import Array
 from lossforge.schemas.tables import DateOrder
+from lossforge.tables.types.date_layouts import ZEROED, layout_of
+from lossforge.tables.types.moments import (
+    BARE_NUMBER,
+    FORM,
+    IS_DATE,
+    MICROSECONDS,
+    NEVER,
+    OFFSET,
+    SHORT_YEAR,
+    ZONED,
+    read_moment,
+    read_moments,
+)
 
 DATETIME = pl.Datetime("us")
 CENTURY_START = 1969
 
-_EPOCH = datetime(1970, 1, 1)
-_SECOND = 10**6
-_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {spelling: n for n, name in enumerate(_NAMES.split(), 1) for spelling in (name, name[:3])} | {"sept": 9}
-
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.\d+)?(Z?))?")
-_TIME = re.compile(
-    r"(?:^|(?<=\d)[t:]|,? (?:at )?)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(?:([ap])\.?m\.?)?"
-    r" ?(?:z|utc|gmt)?(?:([+-])(\d\d):?(\d\d)?)?$"
-)
-_DOTTED_TIME = re.compile(r"(?<=\d\d) (\d\d?)\.(\d\d)(?:\.(\d\d))?(?=$|[ .,])")  # Oracle's, and much of Europe's
-_WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
-_YEAR, _ANY_YEAR, _NAME = r"(?P<y>\d{4})", r"(?P<y>\d{4}|\d\d)", r"(?P<m>[a-z]{3,9})\.?"
-_NTH = r"(?P<d>\d\d?)(?:st|nd|rd|th|\.)?"
-_UNAMBIGUOUS = [
-    re.compile(pattern)
-    for pattern in (
-        rf"{_YEAR}([-/.])(?P<m>\d\d?)\2(?P<d>\d\d?)",
-        rf"{_YEAR}年(?P<m>\d\d?)月(?P<d>\d\d?)日",
-        rf"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?{_YEAR}",
-        r"(?P<d>\d\d)\.(?P<m>\d\d)\.(?P<y>\d\d)",
-        rf"{_NTH}[-/ ]?{_NAME},?[-/ ]?{_ANY_YEAR}",
-        rf"{_NAME}[-/ ]{_NTH},?[-/ ]{_ANY_YEAR}",
-        rf"{_YEAR}[-/ ]{_NAME}[-/ ](?P<d>\d\d?)",
-        rf"{_NAME}[-/ ]{_YEAR}",
-        r"(?P<y>(?:19|20)\d\d)[-/](?P<m>\d\d)",
-        r"(?P<m>\d\d)[-/](?P<y>(?:19|20)\d\d)",
-    )
-]
-_EITHER_ORDER = re.compile(r"(\d\d?)/(\d\d?)/(\d{4}|\d\d)|(\d\d?)-(\d\d?)-(\d{4})")
-_DIGITS = re.compile(r"\d{1,16}(?:\.\d+)?")
+_OTHER_DIGIT = re.compile(r"(?![0-9])\d")
 # What databases and spreadsheets write for no date: day 0 or month 0, all nines, a blank mask, infinity.
 _NO_DATE = (
     r"(?i)^(?:(?:0+|0+[-/.]0+[-/.]0+|1900[-/.]01[-/.]00|00?[-/.](?:0?1|jan)[-/.](?:19)?00|0?1/00?/(?:19)?00"
@@ -53,46 +37,105 @@ _NO_DATE = (
 EPOCHS = ("0001-01-01", "1601-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01")
 _UTC = r"(?i)^(?:etc/)?(?:z|utc|gmt|zulu|[+-]00:?00)$"
 
-_Pair = tuple[int | None, int | None]
+# A cell's moment if the day comes first, its moment if the month does, and its traits.
+DateReading = tuple[int, int, int]
+_NO_READING = NEVER, NEVER, 0
 
 
-class DateReadings(NamedTuple):
-    """Each cell's value if the day comes first, and if the month does; null where it cannot. Zones become UTC."""
+@dataclass(frozen=True)
+class Zones:
+    """Which times have no zone, and which have one other than UTC."""
 
-    dmy: pl.Series
-    mdy: pl.Series
+    none: pl.Series
+    offset: pl.Series
+
+
+class DateReadings:
+    """A `DateReading` for each cell of a column. Zones become UTC."""
+
+    def __init__(self, readings: Array) -> None:
+        self._dmy, self._mdy, self._traits = readings
+        self.depend_on_order = not np.array_equal(self._dmy, self._mdy)
 
     def under(self, order: DateOrder | None) -> pl.Series:
-        first, second = (self.mdy, self.dmy) if order == "mdy" else (self.dmy, self.mdy)
-        return first.zip_with(first.is_not_null(), second)
+        """A cell that cannot have this order has the other, or else is null."""
+        first, second = (self._mdy, self._dmy) if order == "mdy" else (self._dmy, self._mdy)
+        moments = np.where(first == NEVER, second, first) if self.depend_on_order else first
+        return pl.Series(moments.view("datetime64[us]"))
+
+    def fit(self, order: DateOrder | None) -> pl.Series:
+        """Which cells are dates in this order; without one, in either."""
+        moments = {"dmy": self._dmy, "mdy": self._mdy}[order] if order else np.maximum(self._dmy, self._mdy)
+        return pl.Series(moments != NEVER)
 
     def ambiguous(self) -> pl.Series:
-        return (self.dmy != self.mdy).fill_null(False)
+        return pl.Series((self._dmy != self._mdy) & (self._dmy != NEVER) & (self._mdy != NEVER))
 
     def proven(self) -> set[DateOrder]:
-        orders: dict[DateOrder, tuple[pl.Series, pl.Series]] = {"dmy": self, "mdy": (self.mdy, self.dmy)}
-        return {order for order, (own, other) in orders.items() if (own.is_not_null() & other.is_null()).any()}
+        dmy, mdy = self._dmy != NEVER, self._mdy != NEVER
+        orders: dict[DateOrder, Array] = {"dmy": dmy > mdy, "mdy": mdy > dmy}
+        return {order for order, cells in orders.items() if cells.any()}
+
+    def short_years(self) -> pl.Series:
+        return pl.Series(self._traits & SHORT_YEAR != 0)
+
+    def zones(self) -> Zones:
+        return Zones(pl.Series(self._traits & ZONED == 0), pl.Series(self._traits & OFFSET != 0))
+
+
+def read_date(
+    cell: str, compact: bool = False, counts: bool = False, century_start: int = CENTURY_START
+) -> DateReading:
+    """`cell` is trimmed. `compact` admits 20240131; `counts`, spreadsheet days and Unix time too."""
+    if not cell.isascii():
+        cell = _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), cell)
+    text = cell.encode(errors="replace")
+    layout = layout_of(text.translate(ZEROED))
+    if (form := layout.item(FORM)) & IS_DATE:
+        return read_moment(np.frombuffer(text, np.uint8), 0, layout, century_start)
+    return _from_digits(cell, counts) if compact and form & BARE_NUMBER else _NO_READING
 
 
 def read_dates(
     text: pl.Series, *, compact: bool = False, counts: bool = False, century_start: int = CENTURY_START
 ) -> DateReadings:
-    """`text` is trimmed. `compact` admits 20240131; `counts`, spreadsheet days and Unix time too."""
-    present = text.drop_nulls()
-    if len(present) > 50 and (iso := _ISO.fullmatch(present[0])):
-        form = "%Y-%m-%d" + (f"{iso[1]}%H:%M:%S%.f{iso[2]}" if iso[1] else "")
-        moments = text.str.to_datetime(form, time_unit="us", strict=False).dt.replace_time_zone(None)
-        if moments.null_count() == text.null_count() and present.str.contains(r"^[1-9][0-9]{3}-").all():
-            return DateReadings(moments, moments)
-    spellings = present.unique()
-    pairs = [_moment(cell, compact, counts, century_start) for cell in spellings.to_list()]
+    """`read_date` of each cell."""
+    if not len(text):
+        return DateReadings(np.empty((3, 0), np.int64))
+    characters, starts, shape_of_each = _shapes(text)
+    shapes, indices = _factorized(shape_of_each)
+    layouts = np.array([layout_of(shape.encode()) for shape in shapes])
+    readings = read_moments(characters, starts, indices, layouts, century_start)
+    # Bare numbers and other scripts' digits have no layout of their own.
+    singly = np.array([not shape.isascii() and bool(_OTHER_DIGIT.search(shape)) for shape in shapes])
+    singly |= compact & (layouts[:, FORM] & BARE_NUMBER != 0)
+    if singly.any():
+        rows = np.flatnonzero(singly[indices])
+        cells, indices = _factorized(text.gather(rows))
+        readings[:, rows] = np.array([read_date(cell, compact, counts, century_start) for cell in cells])[indices].T
+    return DateReadings(readings)
 
-    def spread(side: int) -> pl.Series:
-        values = pl.Series([pair[side] for pair in pairs], dtype=pl.Int64)
-        return text.replace_strict(spellings, values, default=None, return_dtype=pl.Int64).cast(DATETIME)
 
-    dmy = spread(0)
-    return DateReadings(dmy, dmy if all(first == second for first, second in pairs) else spread(1))
+def _shapes(text: pl.Series) -> tuple[Array, Array, pl.Series]:
+    """The cells' bytes, where each cell starts, and each cell's shape."""
+    import pyarrow as pa
+
+    cells = text.fill_null("").rechunk().to_arrow(compat_level=pl.CompatLevel.oldest())
+    _, offsets, data = cells.buffers()
+    characters, starts = data.to_pybytes(), np.frombuffer(offsets.to_pybytes(), np.int64)[cells.offset :]
+    buffers = [None, offsets, pa.py_buffer(characters.translate(ZEROED))]
+    shapes = pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset)
+    return np.frombuffer(characters, np.uint8), starts, pl.Series(shapes)
+
+
+def _factorized(text: pl.Series) -> tuple[list[str], Array]:
+    """The different cells, and each cell's index among them."""
+    different = text.unique()
+    return different.to_list(), text.cast(pl.Enum(different)).to_physical().to_numpy().astype(np.int32)
+
+
+def is_date(cell: str) -> bool:
+    return max(read_date(cell)[:2]) != NEVER
 
 
 def is_no_date(text: pl.Series) -> pl.Series:
@@ -104,95 +147,28 @@ def is_on(times: pl.Series, days: Iterable[str]) -> pl.Series:
     return times.is_in(pl.Series(list(map(datetime.fromisoformat, days)), dtype=DATETIME).implode()).fill_null(False)
 
 
-class Zones(NamedTuple):
-    """Which times have no zone, and which have one other than UTC."""
-
-    none: pl.Series
-    offset: pl.Series
-
-
-def zones_of_text(text: pl.Series) -> Zones:
-    zoned = text.str.contains(r"(?i):.*(?:z|utc|gmt|[+-][0-9:]+)$")
-    return Zones(~zoned, text.str.contains(r":.*[+-][0:]*[1-9][0-9:]*$") if zoned.any() else zoned)
-
-
 def zones_of_times(times: pl.Series, zone: str | None) -> Zones:
     present = times.is_not_null()
     return Zones(present & (not zone), present & bool(zone and not re.match(_UTC, zone)))
-
-
-def is_date(cell: str) -> bool:
-    return _moment(cell, False, False, CENTURY_START) != (None, None)
-
-
-def _moment(cell: str, compact: bool, counts: bool, century_start: int) -> _Pair:
-    if len(cell) > 60:
-        return None, None
-    if _DIGITS.fullmatch(cell):
-        moment = _from_digits(cell, counts) if compact else None
-        return moment, moment
-    cell = " ".join(cell.lower().split())
-    if ":" not in cell[:19] and (dotted := _DOTTED_TIME.search(cell)):
-        cell = f"{cell[: dotted.start()]} {':'.join(filter(None, dotted.groups()))}{cell[dotted.end() :]}"
-    time = _TIME.search(cell) if ":" in cell else None
-    if not time:
-        return _days(cell, century_start)
-    clock = _clock(time)
-    dmy, mdy = _days(cell[: time.start()], century_start) if time.start() else (0, 0)
-    if clock is None:
-        return None, None
-    return None if dmy is None else dmy + clock, None if mdy is None else mdy + clock
-
-
-def _clock(time: re.Match[str]) -> int | None:
-    hours, minutes, seconds, fraction, half, sign, zone_hours, zone_minutes = time.groups("")
-    hour, minute, second = int(hours), int(minutes), int(seconds or 0)
-    if hour > (12 if half else 23) or minute > 59 or second > 60:
-        return None
-    if half:
-        hour = hour % 12 + 12 * (half == "p")
-    if sign:
-        minute -= int(f"{sign}1") * (60 * int(zone_hours) + int(zone_minutes or 0))
-    return (3600 * hour + 60 * minute + second) * _SECOND + int(fraction[:6].ljust(6, "0"))
-
-
-@lru_cache(2**14)
-def _days(text: str, century_start: int) -> _Pair:
-    text = _WEEKDAY.sub("", text)
-    if either := _EITHER_ORDER.fullmatch(text):
-        first, second, year = filter(None, either.groups())
-        in_full = _year(year, century_start)
-        return _day(in_full, second, first), _day(in_full, first, second)
-    for pattern in _UNAMBIGUOUS:
-        if match := pattern.fullmatch(text):
-            day = _day(_year(match["y"], century_start), match["m"], match.groupdict().get("d", "1"))
-            return day, day
-    return None, None
 
 
 def full_year(short_year: int, century_start: int) -> int:
     return century_start + (short_year - century_start) % 100
 
 
-def _year(digits: str, century_start: int) -> int:
-    return int(digits) if len(digits) == 4 else full_year(int(digits), century_start)
+def warm() -> None:
+    """Load the kernels from numba's cache, or compile them. Without polars, whose threads a fork would lose."""
+    read_date("00:00")
+    text, starts = np.frombuffer(b"", np.uint8), np.frombuffer(b"", np.int64)
+    read_moments(text, starts, np.zeros(0, np.int32), np.array([layout_of(b"")]), CENTURY_START)
 
 
-def _day(year: int, month: str, day: str) -> int | None:
-    try:
-        moment = datetime(year, _MONTHS.get(month) or int(month), int(day))
-    except ValueError:
-        return None
-    return (moment - _EPOCH) // timedelta(microseconds=1)
-
-
-def _from_digits(cell: str, counts: bool) -> int | None:
+def _from_digits(cell: str, counts: bool) -> DateReading:
     whole, _, fraction = cell.partition(".")
     if len(whole) == 8 and not fraction.strip("0"):
-        return _day(int(whole[:4]), whole[4:6], whole[6:])
-    if not counts:
-        return None
-    if len(whole) == 5:
-        return round((float(cell) - 25_569) * 86_400) * _SECOND
-    scale = {9: _SECOND, 10: _SECOND, 12: 1000, 13: 1000, 15: 1, 16: 1}.get(len(whole))
-    return scale and round(float(cell) * scale)
+        return read_date(f"{whole[:4]}-{whole[4:6]}-{whole[6:]}")
+    scale = {9: MICROSECONDS, 10: MICROSECONDS, 12: 1000, 13: 1000, 15: 1, 16: 1}.get(len(whole))
+    if not (counts and cell.strip("0") and (scale or len(whole) == 5)):
+        return _NO_READING
+    moment = round(float(cell) * scale) if scale else round((float(cell) - 25_569) * 86_400) * MICROSECONDS
+    return moment, moment, 0

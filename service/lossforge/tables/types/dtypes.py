@@ -5,6 +5,8 @@ import polars as pl
 from lossforge.tables.types.dates import DATETIME
 from lossforge.tables.words import cell_text
 
+LONG = 10**15  # a float64 cannot hold every whole number with more digits
+
 
 def simplified(column: pl.Series) -> pl.Series | None:
     """None for a column that is nested, or bytes that are not text."""

@@ -81,6 +81,7 @@ class TypeInference:
     percent_signs: int = 0  # cells of a worksheet that shows 12 as 12%
     words: Counter[str] = field(default_factory=Counter)  # that could mean missing, with their cells
     spellings: set[str] = field(default_factory=set)  # stops growing past FEW
+    below_two: int = 0  # how many of those spellings seem to be such numbers
     units: dict[str, Strays] = field(default_factory=dict)  # the cells that have each
     sides: Counter[str] = field(default_factory=Counter)  # CR and DR
     marks: DecimalMarks = field(default_factory=DecimalMarks)
@@ -93,6 +94,11 @@ class TypeInference:
     doubtful_number: tuple[str, str] | None = None  # its place and text
     doubtful_date: str | None = None
     year_first: bool = False
+
+    def add_spellings(self, spellings: Iterable[str]) -> None:
+        new = set(spellings) - self.spellings
+        self.spellings |= new
+        self.below_two += sum(text.lstrip("-")[:2] in _BELOW_TWO or "e-" in text for text in new)
 
     def takes_floats(self) -> bool:
         """Once true, no spelling of a plain number can change the outcome, so the reader may parse natively."""
@@ -257,8 +263,7 @@ class TypeInference:
     def _percent(self) -> Literal["fraction", "refused"] | None:
         if self.percent_cells:
             return "fraction"
-        below_two = sum(text.lstrip("-")[:2] in _BELOW_TWO or "e-" in text for text in self.spellings)
-        return "refused" if self._unit() != "%" and 2 * below_two < len(self.spellings) else None
+        return "refused" if self._unit() != "%" and 2 * self.below_two < len(self.spellings) else None
 
     def _minus(self) -> Literal["CR", "DR"] | None:
         """Debits, as a bank statement has it; but a ledger that marks only its credits means those."""

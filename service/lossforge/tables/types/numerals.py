@@ -23,6 +23,8 @@ _CURRENCY = r"(?:[$€£¥₹₩₽]|R\$|USD|EUR|GBP|CHF)"
 _UNIT = rf" *(?:%|{_CURRENCY}|°[CF]?|kg|mg|km|cm|mm|ml|ms|lbs?|kWh)| \p{{L}}[\p{{L}}/²³]{{0,11}}\.?"
 _MILLI_OR_MEGA = re.compile("[mM](?:W|Wh|V|J|Pa|Hz|\N{GREEK CAPITAL LETTER OMEGA})")
 _PARTS = rf"^([+-]?) *({_CURRENCY}?) *([+-]?) *([0-9.,' ]*[0-9]\.?{_EXPONENT})((?:{_UNIT})?)$"
+# Words and dates are turned away at a glance, since taking a cell apart is slow.
+_NO_NUMBER, _LETTERED_NUMBER = r"^[A-Za-z]|[0-9][-/:][0-9]", rf"^(?:{_CURRENCY}|(?i:inf|nan))"
 _AFTER = rf"((?: *(?:%|{_CURRENCY}))?)"
 # How ledgers write amounts. Each pattern gives way to its text here, followed by its groups.
 _LEDGER_FORMS = {
@@ -63,6 +65,9 @@ class NumberReadings(NamedTuple):
 
 def read_numbers(text: pl.Series) -> NumberReadings:
     """`text` is trimmed."""
+    text = text.set(text.str.contains(_NO_NUMBER).fill_null(False) & ~text.str.contains(_LETTERED_NUMBER), None)
+    if not text.count():
+        return NumberReadings(text.cast(pl.Float64), text.cast(pl.Float64), text)
     frame = pl.DataFrame({"cell": text}).with_columns(digits="cell", unit=pl.lit(None, pl.String))
     if text.str.contains(r"[^0-9.,eE+-]|[+-]$").any():
         plain = text.str.replace(_KEPT_AS_TEXT, "${1}${2}").str.replace_many(_PLAIN_SIGNS)

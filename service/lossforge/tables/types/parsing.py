@@ -18,7 +18,6 @@ from lossforge.tables.types.dates import (
     is_no_date,
     is_on,
     read_dates,
-    zones_of_text,
     zones_of_times,
 )
 from lossforge.tables.types.dtypes import as_text, simplified, within_calendar
@@ -128,7 +127,7 @@ class ColumnParser:
             typed = self._times(column, batch) if column.dtype == DATETIME else self._dates(as_text(column), batch)
         else:
             text = as_text(column)
-            spellings = text.unique()
+            spellings = batch.spellings[self.position] if self.position in batch.spellings else text.unique()
             words = missing_words(self.field)
             clean = len(text) > 1000 and trimmed(spellings, words).equals(spellings)
             typed = text if clean else trimmed(text, words)
@@ -271,17 +270,17 @@ class ColumnParser:
         if self.field.years and not self._order_given and self._year_first is not False:
             text = self._placing_years(text, self.field.years, century_start, batch)
         readings = read_dates(text, compact=True, counts=self.field.levels == "number", century_start=century_start)
-        faulty = readings.under(None).is_null() & text.is_not_null()
+        faulty = ~readings.fit(None) & text.is_not_null()
         if faulty.any():
             is_count = name_key(text.filter(faulty)[0]).replace(".", "", 1).isdigit()
             what = "a number, perhaps a spreadsheet's serial date" if is_count else "not a date"
             self._refuse_first(faulty, text, batch, f"is {what}. Write dates like 2024-01-31 or 2024-01-31 14:30")
         if self.field.century_start and not self._order_given and year_seems_first(text):
             self._refuse_first(text.is_not_null(), text, batch, f"is in a column where {YEAR_FIRST}")
-        order = None if readings.dmy is readings.mdy else self._date_order(text, readings, batch)
+        order = self._date_order(text, readings, batch) if readings.depend_on_order else None
         times = self._without_placeholders(readings.under(order))
         if self.field.zone:
-            self._check_zones(zones_of_text(text.set(times.is_null(), None)), text, batch)
+            self._check_zones(readings.zones(), text.set(times.is_null(), None), batch)
         return times
 
     def _placing_years(self, text: pl.Series, trained: tuple[int, int], century_start: int, batch: Batch) -> pl.Series:
@@ -291,7 +290,7 @@ class ColumnParser:
             return text
         if self._year_first is None:
             cells, (first, last) = text.filter(short), trained
-            if_first = read_dates(turned.filter(short)).dmy.dt.year()
+            if_first = read_dates(turned.filter(short)).under(None).dt.year()
             if_last = read_dates(cells, century_start=century_start).under(self.field.date_order).dt.year()
             fits, fits_last = (int(years.is_between(first, last + 1).sum()) for years in (if_first, if_last))
             self._year_first = fits > fits_last and not if_first.has_nulls()
@@ -317,10 +316,10 @@ class ColumnParser:
         """Nothing says where a time without a zone was, so it cannot be set beside one with an offset."""
         if self.field.zone == "none":
             problem = f"has {zone}, but training's times had none. Send local times without a zone, as training did"
-            self._refuse_first(zones.offset, cells, batch, problem)
+            self._refuse_first(zones.offset & cells.is_not_null(), cells, batch, problem)
         else:
             problem = "has no time zone, but training's times had one. Add it, as in 2024-01-31T14:30-05:00"
-            self._refuse_first(zones.none, cells, batch, problem)
+            self._refuse_first(zones.none & cells.is_not_null(), cells, batch, problem)
 
     def _date_order(self, text: pl.Series, readings: DateReadings, batch: Batch) -> DateOrder | None:
         """Training's order holds. Where the file shows the other, a row alone would be read differently, so refuse."""
@@ -337,7 +336,7 @@ class ColumnParser:
         if len(orders) != 1:
             self._refuse_first(readings.ambiguous(), text, batch, f"{problem}. {fix}")
             if self._ordered_by:
-                other = (readings.dmy if self._ordered_by == "dmy" else readings.mdy).is_null() & text.is_not_null()
+                other = ~readings.fit(self._ordered_by) & text.is_not_null()
                 earlier = f"does not have the {_ORDERS[self._ordered_by]} first, as earlier rows were read"
                 self._refuse_first(other, text, batch, f"{earlier}. {fix}")
             return None

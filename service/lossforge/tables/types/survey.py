@@ -9,7 +9,7 @@ import polars as pl
 
 from lossforge.tables.notes import shown
 from lossforge.tables.reader import Batch, Reader
-from lossforge.tables.types.centuries import has_short_year, year_seems_first
+from lossforge.tables.types.centuries import year_seems_first
 from lossforge.tables.types.dates import (
     DATETIME,
     EPOCHS,
@@ -18,18 +18,17 @@ from lossforge.tables.types.dates import (
     is_no_date,
     is_on,
     read_dates,
-    zones_of_text,
     zones_of_times,
 )
-from lossforge.tables.types.dtypes import as_text, simplified, within_calendar
+from lossforge.tables.types.dtypes import LONG, as_text, simplified, within_calendar
 from lossforge.tables.types.inference import FEW, FEW_WORDS, MOST_STRAY_TEXT, NAMED, Strays, TypeInference
 from lossforge.tables.types.numerals import is_unit, on_side, read_numbers, signed
 from lossforge.tables.types.parsing import given_words
-from lossforge.tables.words import MISSING_AMONG_NUMBERS, trimmed
+from lossforge.tables.words import MISSING_AMONG_NUMBERS, longer_than_all, trimmed
 
-_LONG = 10**15  # a float64 cannot hold every whole number with more digits
 _MOST_UNITS = 20
 _PADDED = r"^0[0-9]"
+_POINT_ZERO = r"^-?[0-9]+\.0+$"
 _CELL = pl.first()
 _SPELLINGS = [
     _CELL.str.contains(pattern).any().alias(name)
@@ -37,7 +36,7 @@ _SPELLINGS = [
         "fractions": r"[.,][0-9]*[1-9]|[0-9][eE]",
         "zeros": _PADDED,
         "long": r"^[+-]?[0-9]{16,}$",
-        "point_zero": r"^-?[0-9]+\.0+$",
+        "point_zero": _POINT_ZERO,
         "proves_point": r"^[+-]?(?:0?|[0-9]{4,})\.|\.(?:[0-9]{1,2}|[0-9]{4,})$",
     }.items()
 ]
@@ -75,7 +74,8 @@ class ColumnSurvey:
         count = column.count()
         self.seen.present += count
         if len(self.seen.spellings) <= FEW:
-            self._see_examples(as_text(column.unique().head(FEW + 3)).drop_nulls())
+            # In order, since polars may sort them, and the least numbers are no sample.
+            self._see_examples(as_text(column.unique(maintain_order=True).head(FEW + 3)).drop_nulls())
             self.seen.spellings.discard("NaN")
         if column.dtype == DATETIME:
             self.seen.not_numbers.add(count)
@@ -85,7 +85,7 @@ class ColumnSurvey:
             return
         self._see_no_dates(count, column)
         if column.dtype == pl.Int64:
-            self.seen.long_digits |= max(abs(cast(int, column.min())), abs(cast(int, column.max()))) >= _LONG
+            self.seen.long_digits |= max(abs(cast(int, column.min())), abs(cast(int, column.max()))) >= LONG
         else:
             self.seen.integers = False
             self.seen.fractions = self.seen.fractions or bool((column.floor() != column).any())
@@ -127,15 +127,14 @@ class ColumnSurvey:
 
     def _see_examples(self, text: pl.Series) -> None:
         if len(self.seen.spellings) <= FEW:
-            self.seen.spellings.update(text.head(FEW + 1).to_list())
+            self.seen.add_spellings(text.head(FEW + 1).to_list())
 
     def _see_text(self, column: pl.Series, batch: Batch) -> None:
         tally = column.alias("cell").value_counts(name="count")
+        if self.position not in batch.floats:
+            batch.spellings[self.position] = tally["cell"]
         tally = tally.with_columns(trimmed(tally["cell"], ["", *self._given])).drop_nulls()
-        is_word = tally["cell"].str.to_lowercase().is_in(list(MISSING_AMONG_NUMBERS))
-        for word, count in tally.filter(is_word).iter_rows():
-            self.seen.words[word] += count
-        text, counts = tally.filter(~is_word)
+        text, counts = self._without_words(tally)
         if not len(text):
             return
         self.seen.present += int(counts.sum())
@@ -146,13 +145,23 @@ class ColumnSurvey:
             is_number = self._see_numbers(text, counts, column, batch)
         else:
             self.seen.not_numbers.add(0)
-            self._see_spelling(text)
+            # It can no longer be numeric, so only what bears on its categories counts.
+            self.seen.point_zero = self.seen.point_zero or bool(text.str.contains(_POINT_ZERO).any())
         if is_number is not None and is_number.all():
             self._see_no_dates(int(counts.sum()), text)
         elif not self.seen.not_dates.many(self.seen.present):
             self._see_dates(text, counts, column, batch)
         else:
             self.seen.not_dates.add(0)
+
+    def _without_words(self, tally: pl.DataFrame) -> pl.DataFrame:
+        """Those that could mean missing are counted apart."""
+        if longer_than_all(tally["cell"], MISSING_AMONG_NUMBERS):
+            return tally
+        is_word = tally["cell"].str.to_lowercase().is_in(list(MISSING_AMONG_NUMBERS))
+        for word, count in tally.filter(is_word).iter_rows():
+            self.seen.words[word] += count
+        return tally.filter(~is_word)
 
     def _see_no_dates(self, count: int, numbers: pl.Series) -> None:
         """Even so the column may hold dates, if a number or two stand for none in a long run of rows."""
@@ -206,7 +215,7 @@ class ColumnSurvey:
         times = readings.under(None)
         self._see_strays(self.seen.not_dates, text, counts, times.is_null() & ~is_no_date(text), column, batch)
         if times.count():
-            self._see_zones(zones_of_text(text), self._see_times(times, has_short_year(text)))
+            self._see_zones(readings.zones(), self._see_times(times, readings.short_years()))
 
     def _see_times(self, times: pl.Series, short: pl.Series | None = None) -> pl.Series:
         """Gives them without those that may be placeholders."""
