@@ -18,11 +18,12 @@ from lossforge.errors import InvalidInput
 from lossforge.runtime.threads import read_ahead
 from lossforge.schemas.tables import ColumnProfile, Field, TableProfile
 from lossforge.settings import Limits
+from lossforge.tables.distinct import Distinct
 from lossforge.tables.formats import open_reader
 from lossforge.tables.formats.damage import refusing_damage
 from lossforge.tables.formats.libsvm import LibsvmReader
 from lossforge.tables.notes import Notes, listed
-from lossforge.tables.reader import Batch, Reader, ReadRequest
+from lossforge.tables.reader import Batch, NeedsAllNames, Reader, ReadRequest
 from lossforge.tables.source import Source
 from lossforge.tables.sparse import profile_features
 from lossforge.tables.stored import ORIGINAL, TABLE
@@ -42,8 +43,7 @@ def ingest(source: Source, directory: Path, limits: Limits) -> TableProfile:
     try:
         with ThreadPoolExecutor(1, "checksum") as pool, refusing_damage():
             checksum = pool.submit(_sha256, source.data)
-            with open_reader(source, ReadRequest(source.options, limits)) as reader:
-                profile = _store(reader, directory / TABLE)
+            profile = _read(source, directory / TABLE, limits)
         profile.sha256 = checksum.result()
         if isinstance(source.data, Path):
             shutil.move(source.data, directory / ORIGINAL)
@@ -56,6 +56,18 @@ def ingest(source: Source, directory: Path, limits: Limits) -> TableProfile:
     return profile
 
 
+def _read(source: Source, path: Path, limits: Limits) -> TableProfile:
+    """JSON names its columns as it goes, yet most files have them all in their first records."""
+    with open_reader(source, ReadRequest(source.options, limits, early_names=True)) as reader:
+        try:
+            return _store(reader, path)
+        except (NeedsAllNames, InvalidInput):  # a later column may also lift a refusal
+            if not reader.names_are_early:
+                raise
+    with open_reader(source, ReadRequest(source.options, limits)) as reader:
+        return _store(reader, path)
+
+
 def _sha256(data: Path | bytes) -> str:
     if isinstance(data, bytes):
         return hashlib.sha256(data).hexdigest()
@@ -64,30 +76,6 @@ def _sha256(data: Path | bytes) -> str:
         while piece := file.read(2**22):
             digest.update(piece)
     return digest.hexdigest()
-
-
-class _Distinct:
-    """Past `capacity` values it counts a sample of their hashes; polars' own estimate can be a fifth off."""
-
-    def __init__(self, capacity: float) -> None:
-        self._capacity, self._one_in, self._counted = capacity, 1, 0
-        self._hashes = pl.Series(dtype=pl.UInt64)
-
-    def add(self, values: pl.Series) -> None:
-        self._hashes.append(self._sampled(values.alias("").drop_nulls().hash()))
-        if len(self._hashes) > 2 * self._counted:
-            self.count()
-
-    def count(self) -> int:
-        self._hashes = self._hashes.unique()
-        while len(self._hashes) > self._capacity:
-            self._one_in *= 2
-            self._hashes = self._sampled(self._hashes)
-        self._counted = len(self._hashes)
-        return self._counted * self._one_in
-
-    def _sampled(self, hashes: pl.Series) -> pl.Series:
-        return hashes.filter(hashes < 2**64 // self._one_in) if self._one_in > 1 else hashes
 
 
 class _Pass:
@@ -100,8 +88,8 @@ class _Pass:
         self.rows = 0
         self._missing = [0] * len(fields)
         capacity = 2**15 if len(fields) <= 256 else 2**12 if len(fields) <= 1024 else 2**10
-        self._distinct = [_Distinct(inf if field.type == "categorical" else capacity) for field in fields.values()]
-        self._spellings = {at: _Distinct(inf) for at, field in fields.items() if field.type == "categorical"}
+        self._distinct = [Distinct(inf if field.type == "categorical" else capacity) for field in fields.values()]
+        self._spellings = {at: Distinct(inf) for at, field in fields.items() if field.type == "categorical"}
         self._sizes = {at: Sizes() for at, field in fields.items() if field.type == "numeric"}
         self._writer = TableWriter(path, "parquet", compress=False)
 
@@ -111,13 +99,12 @@ class _Pass:
             written = pool.submit(self._writer.write, pl.DataFrame(columns))
             for index, (column, (at, field)) in enumerate(zip(columns, self.fields.items(), strict=True)):
                 self._missing[index] += column.null_count()
-                if field.type == "categorical":
-                    self._spellings[at].add(spellings := column.alias("").unique())
-                    self._distinct[index].add(level_keys(spellings, field))
-                else:
-                    self._distinct[index].add(column)
+                values = column.alias("").drop_nulls()  # polars would take a name such as ^a$ for a pattern
                 if at in self._sizes:
-                    self._sizes[at].add(column)
+                    self._sizes[at].add(values)
+                if at in self._spellings:
+                    values = level_keys(values.filter(self._spellings[at].add(values)), field)
+                self._distinct[index].add(values)
             written.result()
         self.rows += len(batch.places)
 

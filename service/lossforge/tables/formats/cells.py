@@ -11,7 +11,7 @@ from lossforge.errors import TooLarge
 from lossforge.tables.reader import Batch
 from lossforge.tables.words import cell_text
 
-_EXACT = 2**53
+EXACT = 2**53
 
 
 def batch_of(columns: Iterable[tuple[int, Sequence[Any]]], places: Sequence[int], json_depth: int) -> Batch:
@@ -39,7 +39,7 @@ def _typed(values: Sequence[Any], kinds: set[type]) -> pl.Series | None:
         return pl.Series(values, dtype=pl.String)
     if kinds == {float}:
         return pl.Series(values, dtype=pl.Float64)
-    if kinds <= {int, float} and all(-_EXACT <= value <= _EXACT for value in values if type(value) is int):
+    if kinds <= {int, float} and all(-EXACT <= value <= EXACT for value in values if type(value) is int):
         return pl.Series(values, dtype=pl.Float64 if float in kinds else pl.Int64, strict=False)
     if kinds == {date} or (kinds == {datetime} and not any(value and value.tzinfo for value in values)):
         return pl.Series(values)

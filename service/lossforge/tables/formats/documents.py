@@ -3,13 +3,14 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from lossforge.errors import InvalidInput
 from lossforge.schemas.tables import Detected, ReadOptions
 from lossforge.settings import Limits
 from lossforge.tables.formats.damage import refusing_damage
+from lossforge.tables.formats.json_lines import JsonLines, Records, joined
 from lossforge.tables.formats.json_values import JsonValues
 from lossforge.tables.formats.objects import ColumnsReader, RecordsReader
 from lossforge.tables.formats.sheet import SheetReader
@@ -26,26 +27,16 @@ _COLON = re.compile(r":")
 _ARRAYS = re.compile(rb"\s*\[\s*\[")
 _MOST_OTHER_KEYS = 10_000
 _GROUP_BYTES, _GROUP_ROWS = 2**22, 2**16
+_WORTH_ARROW_BYTES, _ARROW_GROUP_BYTES = 2**17, 2**24
 
 
 def json_reader(text: Text, request: ReadRequest) -> Reader:
-    def groups() -> Iterator[list[Any]]:
-        values = JsonValues(text, request.limits)
-        group, start = [], 0
-        for record in _records(values):
-            group.append(record)
-            if values.consumed - start > _GROUP_BYTES or len(group) == _GROUP_ROWS:
-                yield group
-                group, start = [], values.consumed
-        if group:
-            yield group
-
     values = JsonValues(text, request.limits)
     if _ARRAYS.match(text.head) or (values.peek() == "{" and not values.skip(_ROWS_OPEN)):
         document = values.value()
         if not values.peek():
             return _document_reader(document, request)
-    return RecordsReader(groups, request)
+    return RecordsReader(lambda: _groups(text, request.limits), request, text.payload.size)
 
 
 def parse_json(data: bytes, limits: Limits) -> Any:
@@ -59,12 +50,53 @@ def parse_json(data: bytes, limits: Limits) -> Any:
     return document
 
 
-def _records(values: JsonValues) -> Iterator[Any]:
+def _groups(text: Text, limits: Limits) -> Iterator[Records]:
+    values = JsonValues(text, limits)
     wrapped = values.skip(_ROWS_OPEN)
-    if values.peek() != "[":
-        while values.peek():
-            yield values.value()
+    if values.peek() == "[":
+        records = _array(values, wrapped)
+        while group := _take(records, values, _GROUP_BYTES, _GROUP_ROWS):
+            yield group
         return
+    lines = JsonLines(limits.columns, may_help=text.payload.size >= _WORTH_ARROW_BYTES)
+    while values.peek():
+        yield joined(list(_group_of_lines(values, lines)))
+
+
+def _group_of_lines(values: JsonValues, lines: JsonLines) -> Iterator[Records]:
+    """Its parts. What Arrow has read takes little room, so a group of only that may grow with the file."""
+    end, rows = values.consumed + _GROUP_BYTES, _GROUP_ROWS
+    last = max(end, values.consumed + min(2 * values.consumed, _ARROW_GROUP_BYTES))
+    while values.consumed <= last and rows > 0 and values.peek():
+        ahead = values.whole_lines() if lines.may_help else ""
+        part: Records | None = lines.read(ahead)
+        if part is not None:
+            values.advance(len(ahead))
+        elif values.consumed > end:
+            return
+        else:
+            size, last = min(end - values.consumed, len(ahead) or _GROUP_BYTES), end
+            lines.learn(part := _take(_one_after_another(values), values, size, rows))
+        rows -= len(part)
+        yield part
+
+
+def _take(records: Iterator[Any], values: JsonValues, size: int, rows: int) -> list[Any]:
+    """Until they pass `size` characters, or are that many `rows`."""
+    taken, end = [], values.consumed + size
+    for record in islice(records, rows):
+        taken.append(record)
+        if values.consumed > end:
+            break
+    return taken
+
+
+def _one_after_another(values: JsonValues) -> Iterator[Any]:
+    while values.peek():
+        yield values.value()
+
+
+def _array(values: JsonValues, wrapped: bool) -> Iterator[Any]:
     yield from values.items()
     for _ in range(_MOST_OTHER_KEYS if wrapped else 0):
         if not values.skip(_NEXT_KEY):

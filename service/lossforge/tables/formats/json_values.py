@@ -68,9 +68,23 @@ class JsonValues:
             except ValueError:
                 raise self.invalid("A number has too many digits") from None
             else:
-                self.consumed += end - self._at
-                self._at = end
+                self.advance(end - self._at)
                 return value
+
+    def whole_lines(self) -> str:
+        """The text ahead, from the next value to the last line's end that is at hand. It stays unread."""
+        self.peek()
+        if self._buffer.find("\n", self._at) >= 0:
+            return self._buffer[self._at : self._buffer.rfind("\n") + 1]
+        before = self.consumed
+        self.value()  # fetches more text, within the limits
+        end = max(self._at, self._buffer.rfind("\n") + 1)
+        self.advance(before - self.consumed)
+        return self._buffer[self._at : end]
+
+    def advance(self, characters: int) -> None:
+        self._at += characters
+        self.consumed += characters
 
     def items(self) -> Iterator[Any]:
         """The items of the array that starts here."""

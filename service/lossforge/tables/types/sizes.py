@@ -21,7 +21,8 @@ class Sizes:
         self._powers: Counter[int] = Counter()
 
     def add(self, values: pl.Series) -> None:
-        numbers = values.alias("").drop_nulls().to_numpy()  # polars would take a name such as ^a$ for a pattern
+        """`values` has no nulls."""
+        numbers = values.to_numpy()
         self.whole = self.whole and bool((np.floor(numbers) == numbers).all())
         if len(powers := np.frexp(numbers[numbers != 0])[1]):
             least = int(powers.min())
