@@ -9,6 +9,8 @@ from lossforge.bundle import Bundle
 from lossforge.scoring import explain
 from lossforge.serving.decode.json import PlainJson
 from lossforge.serving.decode.values import PlainValues
+from lossforge.tables import distinct
+from lossforge.tables.types import dates
 
 # What a loaded version weighs, counting the scorer's and the explainer's tables and the look-ups of its levels.
 BYTES_AT_LEAST, BYTES_A_TREE, BYTES_A_NODE, BYTES_A_COLUMN, BYTES_A_LEVEL = 2**18, 2_500, 100, 4_000, 500
@@ -65,3 +67,5 @@ def warm() -> None:
     """Load or compile every kernel that a request can reach."""
     scoring.warm()
     explain.warm()
+    dates.warm()
+    distinct.warm()

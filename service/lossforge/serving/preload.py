@@ -10,6 +10,8 @@ for module in (
     "lossforge.serving.online",
     "lossforge.serving.protocols.v1.codecs",
     "lossforge.serving.protocols.v2.infer",
+    "pyarrow.compute",
+    "pyarrow.json",
     "pyarrow.parquet",
 ):
     importlib.import_module(module)

@@ -2,8 +2,8 @@
 
 import io
 import json
-from datetime import datetime
-from functools import cache
+from datetime import UTC, datetime, timedelta
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +11,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lossforge.features import column_cells
+from lossforge.schemas.tables import Field
 from lossforge.serving.decode.arrow import arrow_cells
+from lossforge.serving.decode.dates import PlainDates
 from lossforge.serving.decode.values import NotPlain
 from lossforge.serving.loaded import LoadedModel, VersionKey
 from lossforge.settings import Limits
@@ -21,6 +24,7 @@ from tests.support.bundles import REGIONS, make_bundle, sample_frame
 MIXED, NUMERIC = ("age", "owner", "region", "band", "signed"), ("Stamp", "age", "owner")
 seeded = settings(derandomize=True, deadline=None, max_examples=300, database=None)
 
+OTHER_DATES = ["%m/%d/%Y %H:%M", "%d/%m/%y", " %m/%d/%y %I:%M %p", "%d.%m.%Y", "%a, %d %b %Y %T GMT", "%Y%m%d", "%R-05"]
 numbers = st.floats(-1e38, 1e38) | st.integers(-(2**60), 2**60)
 texts = st.text(' aNI"é:\\,.07-\t', max_size=4)
 USUAL = {
@@ -32,7 +36,7 @@ USUAL = {
     "signed": st.builds(
         format,
         st.datetimes(datetime(1890, 1, 1), datetime(2110, 1, 1)),
-        st.sampled_from(["%F", "%FT%T", "%F %T", "%FT%TZ", "%FT%T+02:00"]),
+        st.sampled_from(["%F", "%FT%T", "%F %T", "%FT%TZ", "%FT%T+02:00", *OTHER_DATES]),
     ),
     "note": texts | numbers,
 }
@@ -103,6 +107,45 @@ def test_ordinary_bodies_take_the_short_cuts(names, rows):
     model, frame = served(names), sample_frame(1000, seed=3).rename(str.upper)
     for body in ({"rows": frame[:rows].to_dicts()}, {"columns": frame[:rows].to_dict(as_series=False)}):
         assert model.plain_json.cells(json.dumps(body).encode(), Notes(), unweighed).shape == (len(names), rows)
+
+
+date_fields = st.builds(
+    partial(Field, name="x", type="date"),
+    date_order=st.sampled_from([None, "dmy", "mdy"]),
+    zone=st.sampled_from([None, "none", "offset"]),
+    levels=st.sampled_from(["text", "number"]),
+    years=st.sampled_from([None, (2022, 2024)]),
+    century_start=st.sampled_from([None, 1930]),
+    placeholder_dates=st.sampled_from([[], ["1970-01-01"]]),
+    missing_words=st.sampled_from([[], ["31 dec 9999"]]),
+)
+date_cells = st.one_of(
+    st.builds(format, st.datetimes(datetime(2019, 1, 1), datetime(2033, 1, 1)), st.sampled_from(OTHER_DATES)),
+    st.sampled_from(["01/02/2024", "13/02/24", "02/13/2024", "23/01/27", "22/12/31 23:00-05:00", "2024-01-31T00:00Z"]),
+    st.sampled_from([None, "", "NA", "00000", "1/1/1970", "31 Dec 9999", 20240131, 45322.5, 1706659200, True]),
+)
+
+
+@seeded
+@given(date_fields, st.lists(date_cells, min_size=1, max_size=2))
+def test_plain_dates_agree_with_the_tables(field, values):
+    if (cells := PlainDates(field).cells(values)) is not None:
+        chunk = scan_columns({"x": values}, [field], (), Limits(), notes := Notes())
+        np.testing.assert_array_equal(cells, column_cells(chunk.frame["x"]))
+        assert not notes.warnings()
+
+
+@pytest.mark.parametrize("form", [*OTHER_DATES[:1], *OTHER_DATES[2:-1], "%F", "%m/%d/%y", "%FT%T.%fZ", "%d-%b-%y"])
+@pytest.mark.parametrize("rows", [1, 40])
+def test_every_spelling_of_a_date_takes_the_short_cut(form, rows):
+    field = Field(name="x", type="date", date_order="mdy", years=(2022, 2024), century_start=1969, zone="none")
+    days = [datetime(2023, 3, 4, tzinfo=UTC) + timedelta(days=row) for row in range(rows)]
+    assert PlainDates(field).cells([f"{day:{form}}" for day in days]) == [day.timestamp() for day in days]
+
+
+def test_dates_that_seem_to_start_with_their_year_are_not_plain():
+    field = Field(name="x", type="date", date_order="dmy", century_start=1969)
+    assert PlainDates(field).cells([f"24/01/{day:02}" for day in range(1, 32)]) is None
 
 
 @pytest.mark.parametrize("repeat", ['"age": 1, "age": 2', '"age": 1, "\\u0061ge": 2', '"age": 1, "n": "a", "n": "b"'])

@@ -1,9 +1,7 @@
 """Decoded values, and arrays of numbers, straight to cells."""
 
 import math
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import UTC, datetime
 from functools import lru_cache, partial
 from typing import Any
 
@@ -14,12 +12,12 @@ from lossforge.features import UNSEEN
 from lossforge.runtime.arrays import Array, Floats
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Predictor
+from lossforge.serving.decode.dates import PlainDates
 from lossforge.tables import Notes, level_key, missing_numbers, name_key
 from lossforge.tables.types.sizes import mostly_within, other_percent_scale
 
 LARGEST = 3e38
 LONGEST = 200
-_ISO_DATE = re.compile(r"(19|20)\d\d-\d\d-\d\d([T ]\d\d:\d\d:\d\dZ?)?", re.ASCII).fullmatch
 
 
 # Told how many values are about to be parsed in Python. It may raise to stop.
@@ -35,12 +33,11 @@ class PlainValues:
         self.fields = predictor.fields
         self.all_numeric = all(field.type == "numeric" for field in self.fields)
         self._slots = {name_key(field.name): slot for slot, field in enumerate(self.fields)}
-        self._readers: dict[int, Callable[[Any], float]] = {}
+        self._levels: dict[int, Callable[[Any], float]] = {}
         for slot, (field, codes) in enumerate(zip(self.fields, predictor.encoder.codes, strict=False)):
             if codes is not None:
-                self._readers[slot] = lru_cache(len(codes) + 64, typed=True)(partial(_level_cell, field, codes))
-            elif field.type == "date":
-                self._readers[slot] = partial(_date_cell, field)
+                self._levels[slot] = lru_cache(len(codes) + 64, typed=True)(partial(_level_cell, field, codes))
+        self._dates = {slot: PlainDates(field) for slot, field in enumerate(self.fields) if field.type == "date"}
         self._sentinels = [(at, number) for at, field in enumerate(self.fields) for number in missing_numbers(field)]
         self._percentages = [
             (at, sizes) for at, field in enumerate(self.fields) if (sizes := other_percent_scale(field))
@@ -91,12 +88,15 @@ class PlainValues:
     def fill(self, cells: Floats, slot: int, values: Sequence[Any], notes: Notes, weigh: Weigh) -> None:
         """Write a column of categories or dates."""
         try:
-            weigh(len(values) if self.fields[slot].type == "date" else len(set(values)))
-            found = list(map(self._readers[slot], values))
+            dates = self._dates.get(slot)
+            weigh(len(values) if dates else len(set(values)))
+            found = dates.cells(values) if dates else list(map(self._levels[slot], values))
         except (TypeError, ValueError) as error:
             raise NotPlain from error
+        if found is None:
+            raise NotPlain
         cells[slot] = found
-        if self.fields[slot].type == "categorical" and UNSEEN in found:
+        if not dates and UNSEEN in found:
             unseen = [value.strip() for value, cell in zip(values, found, strict=True) if cell == UNSEEN]
             notes.add(self.fields[slot].name, "unseen", len(unseen), unseen)
 
@@ -110,16 +110,6 @@ def _level_cell(field: Field, codes: dict[str, int], value: Any) -> float:
     if key not in codes and not isinstance(value, str):
         raise NotPlain
     return codes.get(key, UNSEEN)
-
-
-def _date_cell(field: Field, value: Any) -> float:
-    if value is None:
-        return math.nan
-    if not _ISO_DATE(value) or value.lower() in field.missing_words:
-        raise NotPlain
-    if value[:10] in field.placeholder_dates or (field.zone == "offset" and not value.endswith("Z")):
-        raise NotPlain
-    return datetime.fromisoformat(value).replace(tzinfo=UTC).timestamp()
 
 
 def _in_range(cells: Floats) -> Floats:
