@@ -7,7 +7,18 @@ from pathlib import Path
 
 from benchmarks.common import Bench, Shipped
 
-WORKLOADS = ("scorer", "rounds", "batch", "online", "isolation", "training", "tuning", "startup", "shapes")
+WORKLOADS = (
+    "scorer",
+    "rounds",
+    "batch",
+    "mixed_files",
+    "online",
+    "isolation",
+    "training",
+    "tuning",
+    "startup",
+    "shapes",
+)
 
 
 def main():
