@@ -48,6 +48,7 @@ class Plan:
     terrain: Terrain | None  # None where a kernel trains the loss
     stand_in: StandIn | None
     asked_validation: Validation | None
+    unheeded: Indices  # rows with a wild label that the loss bears
     repeats: float = 1.0  # how often a row occurs, on average, where some are copies
     spelled: dict[str, Field] = field(default_factory=dict)  # the features that keep some spellings apart
 
@@ -108,6 +109,15 @@ class Plan:
         validation = self.spec.validation
         return self.table.field(validation.time).name if validation and validation.time else None
 
+    def heeded(self, positions: Indices) -> Labelled:
+        """These held-out rows, with no weight on the `unheeded`. On a linear scale their labels are out of reach, and
+        each step towards them would count as a gain, whatever it did to the others."""
+        data = self.held_data.take(positions)
+        heeded = ~np.isin(positions, self.unheeded)
+        if self.holds_out_apart or heeded.all() or not heeded.any():
+            return data
+        return replace(data, weight=np.where(heeded, 1.0 if data.weight is None else data.weight, 0.0))
+
     def split(self, validation: Validation, seed: int) -> list[Fold]:
         return make_folds(validation, self.table, self.data, self.groups, len(self.classes), seed)
 
@@ -130,8 +140,9 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
     data, classes = read_labelled(table, roles, loss, warnings, positive=spec.objective.positive)
     if loss.definition.link == "log" and not (data.label > 0).any():
         raise InvalidInput(f"The target {roles.target.name!r} is never above 0, so there is no rate to fit.", "target")
+    unheeded: Indices = np.zeros(0, np.intp)
     if not classes:
-        data, notes = without_wild(data, loss, table, roles.target.name, spec.recipe.keep_wild)
+        data, notes, unheeded = without_wild(data, loss, table, roles.target.name, spec.recipe.keep_wild)
         warnings += notes
     groups = read_groups(spec.validation, table, data)
     scheme = resolve_validation(spec.validation, spec.effort, data.label, groups)
@@ -173,6 +184,7 @@ def plan_training(spec: TrainSpec, table: StoredTable, validation: StoredTable |
         terrain,
         stand_in,
         asked.validation,
+        unheeded,
     )
 
 

@@ -1,6 +1,7 @@
 """Labels far beyond all others, as a slip of the finger or a stand-in such as 999999999 gives."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,23 +14,28 @@ from lossforge.tables import StoredTable
 from lossforge.tasks.cutoffs import FEWEST_ROWS_FOR_WILD, MOST_NAMED_ROWS, MOST_NAMED_SHARE, MOST_WILD_ROWS, WILD_GAP
 
 
-def without_wild(
-    data: Labelled, loss: BoundLoss, table: StoredTable, target: str, keep: bool
-) -> tuple[Labelled, list[str]]:
-    """The rows to train on, and a warning. Wild rows are left out only if they would decide the model alone."""
+class Screened(NamedTuple):
+    data: Labelled  # the rows to train on
+    warnings: list[str]
+    unheeded: Indices  # of those, the wild ones that a robust loss bears
+
+
+def without_wild(data: Labelled, loss: BoundLoss, table: StoredTable, target: str, keep: bool) -> Screened:
+    """Wild rows are left out only if they would decide the model alone."""
     wild = _find_wild(data)
     if not len(wild):
-        return data, []
+        return Screened(data, [], wild)
     shown = wild[:MOST_WILD_ROWS]
     named = " and ".join(f"{data.label[at]:.15g} on {table.place(int(data.rows[at]))}" for at in shown)
     named += f" and {len(wild) - len(shown):,} more like them" * (len(wild) > len(shown))
     keep = keep or not (len(wild) <= MOST_WILD_ROWS or all(map(_is_nines, np.unique(data.label[wild]))))
     found = f"Column {target!r} holds {named}, over {WILD_GAP} times as far out as any other value."
     rest = data.take(np.delete(np.arange(len(data)), wild))
-    if keep or not _outweighs(data, wild, loss.fitted_to(rest.label, None)):
-        return data, [f"{found} It is kept, and it counts in the figures. Check that it is right."]
-    advice = "If it is right, set `recipe.keep_wild`."
-    return rest, [f"{found} Under this loss it would decide the model alone, so it is left out. {advice}"]
+    if (robust := not _outweighs(data, wild, loss.fitted_to(rest.label, None))) or keep:
+        warning = f"{found} It is kept, and it counts in the figures. Check that it is right."
+        return Screened(data, [warning], wild if robust else wild[:0])
+    warning = f"{found} Under this loss it would decide the model alone, so it is left out."
+    return Screened(rest, [f"{warning} If it is right, set `recipe.keep_wild`."], wild[:0])
 
 
 def _is_nines(value: float) -> bool:

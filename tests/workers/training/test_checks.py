@@ -1,10 +1,12 @@
 """Every job holds its fit against a constant and against plain boosting."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import pytest
 
-from lossforge_workers.backends import History
-from lossforge_workers.training import choose_settings, fits
+from lossforge_workers.training import choose, choose_settings
 from lossforge_workers.training.check import FailedCheck
 from tests.support.samples import sample
 from tests.support.training import fit, fit_again, predict
@@ -35,9 +37,8 @@ def test_the_users_settings_stand_even_where_they_lose():
 
 
 def test_a_fit_that_loses_is_tried_another_way_and_can_be_sent_again(monkeypatch):
-    monkeypatch.setattr(
-        choose_settings, "_race", lambda *_: (choose_settings.SHALLOW | {"max_depth": 1}, History(best_round=50))
-    )
+    stumps = choose_settings.SHALLOW | {"max_depth": 1}
+    monkeypatch.setattr(choose, "race", lambda first: [replace(first, shape=stumps)])
     a, b = np.random.default_rng(0).uniform(-1, 1, (2, 2000))
     table = {"a": a, "b": b, "y": a * b}
     model = fit(table, "squared")
@@ -50,8 +51,10 @@ def test_a_fit_that_loses_is_tried_another_way_and_can_be_sent_again(monkeypatch
     ("given", "words"), [({"learning_rate": 0.01}, "More rounds did better"), ({"rounds": 40}, "A faster rate did")]
 )
 def test_a_fit_that_runs_out_of_rounds_goes_further(monkeypatch, given, words):
-    monkeypatch.setattr(fits, "MOST_ROUNDS", 100)
-    monkeypatch.setattr(choose_settings, "_race", lambda *_: (choose_settings.SHALLOW, History(best_round=1)))
+    monkeypatch.setattr(choose_settings, "MOST_ROUNDS", 100)
+    # As if the race had found that the fit has hardly any way to go.
+    slow = partial(choose_settings.choose_settings, shape=choose_settings.SHALLOW, distance=0.1)
+    monkeypatch.setattr(choose, "choose_settings", lambda plan, width, *_: slow(plan, width))
     model = fit(sample(), "squared", booster=given)
     assert words in model.report["checks"]["retries"][0]
     assert {name: model.card.spec["booster"][name] for name in given} == given and not model.card.warnings

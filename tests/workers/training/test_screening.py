@@ -97,7 +97,14 @@ def test_a_label_is_wild_only_far_beyond_all_others(times, left_out):
     assert len(plan(table, "squared", recipe={"keep_wild": True}).data) == len(plan(table, "absolute").data) == 600
 
 
-def test_a_small_segment_of_huge_labels_is_learnt_and_does_not_freeze_a_robust_loss():
+@pytest.mark.parametrize("size", [2e5, 1e7])
+def test_a_small_segment_of_huge_labels_is_learnt(size):
+    table, huge = sample(rows=2000), np.arange(2000) < 35
+    table |= {"kind": np.where(huge, "corporate", table["kind"]), "y": np.where(huge, size, table["y"])}
+    assert np.median(predict(fit(table, "absolute"), table)[huge]) == pytest.approx(size, rel=0.1)
+
+
+def test_labels_out_of_reach_neither_freeze_a_robust_loss_nor_drag_it_along():
     table, fresh = sample(rows=2000), sample(rows=2000, seed=1)
     huge = np.arange(2000) < 20
     table |= {"kind": np.where(huge, "corporate", table["kind"]), "y": np.where(huge, 1e9, table["y"])}

@@ -11,7 +11,9 @@ def test_trials_share_matrices_are_pruned_and_the_result_can_be_sent_again(monke
     table = sample()
     tuned = fit(table, "fair", validation={"fraction": 0.3}, tune={"trials": 16})
     report = tuned.report["tuning"]
-    assert len(built) < 8
+    tuning = len(built)
+    fit(table, "fair", validation={"fraction": 0.3})
+    assert tuning - (len(built) - tuning) < 8  # beyond those of an untuned job
     assert {trial["state"] for trial in report["trials"]} == {"complete", "pruned"}
     assert report["best"]["value"] <= report["trials"][0]["value"]
     np.testing.assert_array_equal(predict(fit_again(tuned, table), table), predict(tuned, table))

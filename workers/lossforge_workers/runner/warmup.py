@@ -26,6 +26,7 @@ def warm(kernels: bool) -> None:
     from lossforge.losses import BUILT_IN, bind
     from lossforge.schemas.losses import Objective
     from lossforge.scoring import explain
+    from lossforge.tables.types import dates
     from lossforge_workers.additive import pairs, trees
     from lossforge_workers.backends.cpu import binning, row_order
     from lossforge_workers.gradients import Gradients, Problem, intervals
@@ -35,7 +36,11 @@ def warm(kernels: bool) -> None:
     importlib.import_module("lossforge_workers.runner.jobs")
     importlib.import_module("pyarrow.parquet")  # `tables` leaves this until it is needed, as it is in every job
     library_versions()
-    for module in (scoring, explain, *([binning, intervals, pairs, row_order, trees, unseen] if kernels else [])):
+    for module in (
+        scoring,
+        explain,
+        *([binning, dates, intervals, pairs, row_order, trees, unseen] if kernels else []),
+    ):
         module.warm()
     label = np.array([0.0, 1.0])
     for name, definition in BUILT_IN.items():

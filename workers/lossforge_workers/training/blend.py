@@ -8,8 +8,10 @@ from lossforge.runtime.arrays import Floats
 from lossforge.schemas.specs import Companion
 from lossforge_workers.backends import Boosted
 from lossforge_workers.progress import Progress
+from lossforge_workers.training.choose_settings import bins_for
 from lossforge_workers.training.entrant import Entrant
-from lossforge_workers.training.fits import Fit, Fits, bins_for
+from lossforge_workers.training.fit import Fit
+from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.gains import Gain
 
 # For each effort: the most companions, and the standard errors by which each must help.

@@ -22,7 +22,8 @@ from lossforge.tasks import Outcomes, cutoffs
 from lossforge_workers.evaluation.scoring import outcomes_of
 from lossforge_workers.evaluation.threshold import choose_threshold
 from lossforge_workers.training.blend import blended
-from lossforge_workers.training.fits import Fit, Fits, balanced_loss, known_link, total_shift
+from lossforge_workers.training.fit import Fit, balanced_loss, known_link, total_shift
+from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.gains import Gain
 from lossforge_workers.training.validate import Validated, describe_held_out
 from lossforge_workers.training.workspace import Workspace

@@ -16,8 +16,8 @@ from lossforge.schemas.specs import Booster, Recipe
 from lossforge.tasks import cutoffs
 from lossforge_workers.evaluation.scoring import own_loss
 from lossforge_workers.progress import Progress
-from lossforge_workers.training.choose_settings import NEUTRAL, TEXTBOOK
-from lossforge_workers.training.fits import MOST_ROUNDS, Fits, bins_for
+from lossforge_workers.training.choose_settings import MOST_ROUNDS, NEUTRAL, TEXTBOOK, bins_for
+from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.gains import Gain
 from lossforge_workers.training.validate import Validated, validate
 from lossforge_workers.training.workspace import Workspace

@@ -127,6 +127,8 @@ def _choose_centre(direct: Entrant) -> Entrant:
     plan, linear = direct.fits.plan, direct.fits.recipe.scale == "linear"
     if plan.spec.recipe.centre is not None or plan.is_rough or direct.fits.recipe.centre:
         return direct
+    if plan.spec.tune and plan.spec.tune.params:  # every trial would stop at the centre, whatever its loss
+        return direct
     if plan.terrain:
         worth_trying = direct.fits.has_centre and not plan.is_staged
     else:

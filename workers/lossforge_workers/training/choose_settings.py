@@ -10,7 +10,6 @@ import numpy as np
 from lossforge.planning import Plan
 from lossforge.schemas.specs import Booster
 from lossforge.tasks.cutoffs import FEW_COLUMNS, LARGE_ROWS, SMALL_ROWS
-from lossforge_workers.training.fits import bins_for, round_limit
 
 Shape = dict[str, Any]
 
@@ -34,6 +33,10 @@ DEEPER = {"max_depth": 10, "reg_lambda": 300}
 LOOSE = {"reg_lambda": 3, "subsample": 0.85}
 RANDOM = {"max_depth": 9, "reg_lambda": 5, "subsample": 0.6, "colsample_bynode": 0.2}
 
+MAX_BIN = 256
+MOST_ROUNDS, UNWATCHED_ROUNDS = 2000, 300
+# Each node of a tree costs time for every bin of every column, however few entries a sparse table has.
+SPARSE_BINS = 2**18
 RACE_DISTANCE = 40
 AIMED_ROUNDS = {"fast": 100, "balanced": 400, "best": 900}
 UNMEASURED_DISTANCE = 12.0
@@ -59,6 +62,15 @@ def hasty_settings(plan: Plan, width: int, shape: Shape | None, centre: float) -
     # Shallow trees have further to go, and cost less on the way.
     distance = RACE_DISTANCE * max(1, MEDIUM["max_depth"] / settings["max_depth"]) + centre
     return Booster.model_validate(settings | {"learning_rate": rate, "rounds": round(distance / rate)})
+
+
+def bins_for(plan: Plan, width: int) -> int:
+    usual = min(MAX_BIN, max(8, SPARSE_BINS // width)) if plan.table.profile.sparse else MAX_BIN
+    return plan.spec.booster.max_bin or usual
+
+
+def round_limit(plan: Plan) -> int:
+    return plan.spec.booster.rounds or (MOST_ROUNDS if plan.spec.validation else UNWATCHED_ROUNDS)
 
 
 def is_large(plan: Plan) -> bool:

@@ -3,17 +3,17 @@
 import hashlib
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Self
 
 import numpy as np
 
 from lossforge.bundle import Forest
-from lossforge.bundle.links import Calibration, Link
+from lossforge.bundle.links import Calibration
 from lossforge.bundle.scales import offset_shares, to_margins
 from lossforge.losses import BoundLoss
-from lossforge.planning import Fold, Labelled, Plan
+from lossforge.planning import Fold, Labelled
 from lossforge.planning.surface import Surface
 from lossforge.runtime.arrays import Floats, Indices, evenly
 from lossforge.schemas.models import Scale
@@ -22,74 +22,21 @@ from lossforge.tasks.metrics import METRICS
 from lossforge_workers.additive import Aim
 from lossforge_workers.backends import XGBOOST_VERSION, Boosted, Run, Watch
 from lossforge_workers.backends.protocol import Trainer
-from lossforge_workers.gradients.balance import BalancedLoss, log_scale_for
+from lossforge_workers.gradients.balance import BalancedLoss
 from lossforge_workers.gradients.centre import centre_problem, tamed
 from lossforge_workers.gradients.start import Start, start_fit, start_general, start_spread
 from lossforge_workers.matrix.design import Design
-from lossforge_workers.matrix.source import Source
 from lossforge_workers.matrix.unseen import average_unseen, with_most_rows
 from lossforge_workers.progress import KeyedProgress, Progress
+from lossforge_workers.training.choose_settings import bins_for, round_limit
 from lossforge_workers.training.encode import Lookups, encode_categories
+from lossforge_workers.training.fit import Fit, balanced_loss, known_link, scale_for, total_shift
 from lossforge_workers.training.fold_rows import FoldRows, Lead
 from lossforge_workers.training.watch import BALANCED_LOSS, CENTRE_LOSS, WatchedRows, measure_round
 from lossforge_workers.training.workspace import Workspace
 
-MAX_BIN = 256
-MOST_ROUNDS, UNWATCHED_ROUNDS = 2000, 300
-# Each node of a tree costs time for every bin of every column, however few entries a sparse table has.
-SPARSE_BINS = 2**18
 # The training curve is for the eye. On all rows it would cost as much as the round itself.
 TRAINING_CURVE_ROWS = 10_000
-
-
-def bins_for(plan: Plan, width: int) -> int:
-    usual = min(MAX_BIN, max(8, SPARSE_BINS // width)) if plan.table.profile.sparse else MAX_BIN
-    return plan.spec.booster.max_bin or usual
-
-
-def round_limit(plan: Plan) -> int:
-    return plan.spec.booster.rounds or (MOST_ROUNDS if plan.spec.validation else UNWATCHED_ROUNDS)
-
-
-def known_link(plan: Plan, loss: BoundLoss) -> Link | None:
-    """None where the link has to be fitted on held-out rows."""
-    plain = replace(plan.plain_link, program=loss.predictor)
-    return plan.task.derived_link(loss, plain) if plan.spec.calibration == "auto" else plain
-
-
-def balanced_loss(plan: Plan, loss: BoundLoss, scale: Scale) -> BalancedLoss | None:
-    """On a log scale. It is made of the gradient, so only a loss that a kernel trains has one."""
-    if scale.kind == "linear" or plan.terrain:
-        return None
-    return BalancedLoss(loss, scale, plan.data.label, plan.data.columns)
-
-
-def _scale_for(plan: Plan, recipe: Recipe) -> Scale:
-    """Of several margins, only the first can have a log scale."""
-    own = plan.terrain.scale if plan.terrain else Scale()
-    if recipe.scale != "log":
-        return own
-    log, others = log_scale_for(plan.data.label), [own.of(k) for k in range(1, len(plan.loss.definition.margins))]
-    return Scale(kind="by_margin", margins=[log, *others]) if others else log
-
-
-@dataclass(frozen=True)
-class Fit:
-    design: Design
-    forest: Forest
-    scale: Scale
-    rows: Indices  # those that it was trained on
-    offset_shares: Floats
-
-    def shifted(self, shift: Floats) -> "Fit":
-        return replace(self, forest=replace(self.forest, base=self.forest.base + shift))
-
-    def sums(self, source: Source, positions: Indices, held: bool = False) -> Floats:
-        """From the production scorer. With `held`, positions count the held-out table's rows."""
-        return source.sums(self.forest, source.rows(self.design, positions, held=held))
-
-    def margins(self, source: Source, data: Labelled, positions: Indices) -> Floats:
-        return to_margins(self.scale, self.sums(source, positions)) + data.added[positions, None] * self.offset_shares
 
 
 class Fits:
@@ -99,7 +46,7 @@ class Fits:
         """`recipe` has every choice filled in. `lookups` may come from other fits with these folds and this scale."""
         plan = work.plan
         self.work, self.plan, self.folds, self.recipe = work, plan, folds, recipe
-        self.scale = _scale_for(plan, recipe)
+        self.scale = scale_for(plan, recipe)
         self.offset_shares = offset_shares(len(plan.loss.definition.margins))
         self.starts = [self._start(plan.loss, fold.train) for fold in folds]
         self.lookups = lookups or [self._encode(*pair) for pair in zip(folds, self.starts, strict=True)]
@@ -244,7 +191,8 @@ class Fits:
             train = rows(data, starts[0].base + ahead + self._added(data), [starts[0].leaf_unit])
         if len(self.held) and names:
             watched = self.watched_rows()
-            data = plan.held_data.take(np.concatenate(watched))
+            take = plan.heeded if self.scale.kind == "linear" else plan.held_data.take
+            data = take(np.concatenate(watched))
             bases = np.repeat([start.base for start in starts], [len(each) for each in watched], axis=0)
             if leads:
                 bases += np.concatenate([a.watched * start.leaf_unit for a, start in zip(leads, starts, strict=True)])
@@ -321,9 +269,3 @@ class Fits:
 
     def margins_of(self, held_sums: Floats) -> Floats:
         return to_margins(self.scale, held_sums) + self.plan.held_data.added[self.held, None] * self.offset_shares
-
-
-def total_shift(data: Labelled, margins: Floats) -> float:
-    """What to add to these logarithms so that the predicted total is the actual one."""
-    actual, expected = (np.average(values, weights=data.weight) for values in (data.label, np.exp(margins[:, 0])))
-    return float(np.log(actual / expected)) if actual > 0 else 0.0

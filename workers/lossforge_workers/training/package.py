@@ -27,7 +27,7 @@ from lossforge_workers.evaluation.leaks import find_leaks
 from lossforge_workers.evaluation.report import evaluate
 from lossforge_workers.evaluation.scoring import outcomes_of
 from lossforge_workers.matrix.source import Source
-from lossforge_workers.training.fits import Fit
+from lossforge_workers.training.fit import Fit
 
 FIGURE_ROWS = 50_000
 SAMPLE_ROWS, SAMPLE_CELLS = (1000, 20_000), 2_000_000

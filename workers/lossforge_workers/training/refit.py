@@ -5,7 +5,8 @@ from lossforge.runtime.arrays import Floats, row_numbers
 from lossforge.schemas.models import Curves
 from lossforge.schemas.specs import Booster, Recipe
 from lossforge_workers.training.blend import blended
-from lossforge_workers.training.fits import Fit, Fits
+from lossforge_workers.training.fit import Fit
+from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.validate import Validated, make_curves
 from lossforge_workers.training.workspace import Workspace
 

@@ -17,8 +17,7 @@ from lossforge.schemas.specs import Booster, Recipe, Validation
 from lossforge.tasks.cutoffs import FEWEST_ROWS_TO_SPLIT
 from lossforge_workers.backends import Watch
 from lossforge_workers.training.choose_recipe import first_entrant, may_take_logs
-from lossforge_workers.training.choose_settings import NEUTRAL
-from lossforge_workers.training.fits import bins_for, round_limit
+from lossforge_workers.training.choose_settings import NEUTRAL, bins_for, round_limit
 from lossforge_workers.training.workspace import SpreadPlan, Workspace
 
 FOLDS, PATIENCE, MOST_ROUNDS = 3, 12, 400

@@ -16,7 +16,8 @@ from lossforge.tasks.metrics import METRICS
 from lossforge_workers.evaluation.scoring import outcomes_of
 from lossforge_workers.progress import Progress, RoundsOnly
 from lossforge_workers.training.choose_settings import default_patience
-from lossforge_workers.training.fits import Fits, known_link
+from lossforge_workers.training.fit import known_link
+from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.gains import metric_gain
 from lossforge_workers.training.validate import validate, watched_metric
 

@@ -12,7 +12,8 @@ from lossforge_workers.backends import History
 from lossforge_workers.progress import Progress
 from lossforge_workers.training.blend import blended
 from lossforge_workers.training.choose_settings import default_patience
-from lossforge_workers.training.fits import Fit, Fits
+from lossforge_workers.training.fit import Fit
+from lossforge_workers.training.fits import Fits
 
 
 @dataclass(frozen=True)
