@@ -29,12 +29,12 @@ BOOSTER = {
 }
 
 
-def made_up(rows, width=30, seed=0):
-    """A float32 matrix, 2% missing, and a noisy function of it."""
+def made_up(rows, width=30, seed=0, missing=0.02):
+    """A float32 matrix with some values missing, and a noisy function of it."""
     rng = np.random.default_rng(seed)
     matrix = rng.standard_normal((rows, width), np.float32)
     signal = matrix @ np.random.default_rng(0).normal(size=width) + 3 * np.sin(matrix[:, 0] * matrix[:, 1])
-    matrix[rng.random(matrix.shape, np.float32) < 0.02] = np.nan
+    matrix[rng.random(matrix.shape, np.float32) < missing] = np.nan
     return matrix, signal + rng.normal(size=rows)
 
 

@@ -15,9 +15,11 @@ WORKLOADS = (
     "online",
     "isolation",
     "training",
+    "default_job",
     "tuning",
     "startup",
     "shapes",
+    "losses",
 )
 
 

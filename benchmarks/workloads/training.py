@@ -10,8 +10,8 @@ from benchmarks.accuracy_tables import DATA, GROUPS
 from benchmarks.common import BOOSTER, figure, frame_of, made_up, peer, report, seconds, watching_memory
 
 
-def upload_to_model(bench):
-    service, (matrix, signal) = bench.service, made_up(1_000_000, seed=4)
+def upload_to_model(bench, missing):
+    service, (matrix, signal) = bench.service, made_up(1_000_000, seed=4, missing=missing)
     file = bench.csv("train.csv", frame_of(matrix, y=1 * (signal > np.quantile(signal, 0.9))))
     booster, models = BOOSTER | {"rounds": 100}, []
 
@@ -30,7 +30,7 @@ def upload_to_model(bench):
         for kind, runs in scripts.items():
             runs.append(peer("train_script.py", file, kind, json.dumps(booster)))
     assert abs(service.card(models[0])["metrics"]["error"] - scripts["hand"][0]["error"]) < 0.01
-    name = "CSV upload to model, 1M x 30, 100 focal rounds"
+    name = f"CSV upload to model, 1M x 30, {missing:.0%} missing, 100 focal rounds"
     report(name, "pandas script, callback by hand", [run["seconds"] for run in scripts["hand"]], took, 1.5)
     report(name, "pandas script, sympy's output", [run["seconds"] for run in scripts["sympy"]], took, 2)
     for key, words in ("largest", "peak of the largest process"), ("added", "peak above idle, all processes"):
@@ -88,6 +88,7 @@ def convergence(bench):
 
 
 def run(bench):
-    upload_to_model(bench)
+    upload_to_model(bench, 0.02)
+    upload_to_model(bench, 0)
     small_job(bench)
     convergence(bench)

@@ -5,7 +5,7 @@ import polars as pl
 
 from lossforge.bundle import NODE, Bundle, Forest
 from lossforge.bundle.links import Calibration
-from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input
+from lossforge.features import DATE_PARTS, Column, Encoder, Encoding, Input, Pair
 from lossforge.schemas.models import ModelCard, Provenance
 from lossforge.schemas.tables import Field
 from lossforge.scoring import Predictor
@@ -15,6 +15,13 @@ from lossforge.tables import Notes, scan_frame
 REGIONS = ["North", "south", "Île d'Yeu", "a.b*(c)", "007"]
 ADDED = {"exposure": Field(name="years", type="numeric"), "offset": Field(name="prior", type="numeric")}
 CLASSES = ["=low", "mid", "hög"]
+# Of the default columns. `owner` is 0 or missing in many rows, and `Stamp` is shifted to be 0 in some.
+PAIRS = [
+    Pair(kind="sum", columns=(0, 1), factor=-0.37),
+    Pair(kind="product", columns=(0, 3), centres=(40.0, 0.1)),
+    Pair(kind="ratio", columns=(0, 1)),
+    Pair(kind="ratio", columns=(1, 2)),
+]
 # The card's own fields, each output's link, and the calibration.
 TASKS = {
     "regression": ({"task": "regression"}, {"y": "identity"}, {}),
@@ -84,7 +91,7 @@ def sample_frame(rows=200, seed=1):
     )
 
 
-def make_bundle(task="regression", columns=("age", "Stamp", "owner", "region", "band"), card=None, **forest):
+def make_bundle(task="regression", columns=("age", "Stamp", "owner", "region", "band"), card=None, pairs=(), **forest):
     inputs = {
         "age": Input(field=Field(name="age", type="numeric", missing_words=["-999"])),
         "Stamp": Input(field=Field(name="Stamp", type="numeric")),
@@ -104,7 +111,7 @@ def make_bundle(task="regression", columns=("age", "Stamp", "owner", "region", "
         else:
             kind = "nonzero" if name == "owner" else "number"
             made.append(Column(input=index, kind=kind, shift=1.7e9 if name == "Stamp" else 0))
-    encoding = Encoding(inputs=[inputs[name] for name in columns], columns=made)
+    encoding = Encoding(inputs=[inputs[name] for name in columns], columns=made, pairs=list(pairs))
     fields = [source.field for source in encoding.inputs]
     encoder, cells = Encoder(encoding), np.empty((len(fields), 200))
     encoder.fill_cells(scan_frame(sample_frame(), fields, (), Limits(), Notes()).frame, cells, Notes())

@@ -26,7 +26,7 @@ SCHEMES = {
 }
 SIZES = (300, 1000, 3000, 5000, 5000, 7000, 10_000, 20_000)
 # The recipe changes at these numbers of rows. Each is tried with one row fewer too.
-SMALL_CUTOFFS, LARGE_CUTOFFS = (2000, 8000), (62_500, 200_000, 250_000)
+SMALL_CUTOFFS, LARGE_CUTOFFS = (2000, 8000), (62_500, 200_000, 250_000, 400_000)
 
 
 @dataclass
@@ -44,7 +44,7 @@ class Problem:
     scheme: str
     rows: int
     seed: int
-    extra: str = "plain"  # or "weights", "exposure", "approval"
+    extra: str = "plain"  # or "weights", "exposure", "approval", or an effort
     also_one_fewer: bool = False
 
     def __str__(self):
@@ -62,6 +62,8 @@ class Problem:
             "weights": {"columns": {"weight": "w"}},
             "exposure": {"columns": {"exposure": "years"}},
             "approval": {"threshold": {"approval_rate": 0.8}},
+            "fast": {"effort": "fast"},
+            "best": {"effort": "best"},
         }[self.extra]  # fmt: skip
 
     def sample(self, part):
@@ -133,6 +135,8 @@ def problems(seed, losses_a_shape=9, large=True, losses=KERNEL_LOSSES):
     steady = [shape for shape in SHAPES if shape not in ("wild-value", "copies")]
     for rows in (*SMALL_CUTOFFS * max(1, losses_a_shape // 3), *LARGE_CUTOFFS * large):
         found.append(replace(make(rng.choice(steady), rows, "default"), also_one_fewer=True))
+    for effort, shape in zip(cycle(["fast", "fast", "best"]), rng.permutation(list(SHAPES))[: 2 * losses_a_shape]):
+        found.append(replace(make(shape, next(sizes), next(schemes)), extra=effort))
     return found + [make(rng.choice(list(SHAPES)), 300_000, next(schemes))] * large
 
 

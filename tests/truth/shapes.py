@@ -75,6 +75,11 @@ def category_pair(world, rng, count):
     return Rows(columns, 1.0 * sides[0][first] * sides[1][second])
 
 
+def ratio(world, rng, count):
+    debt, income = np.exp(rng.normal(8, 0.8, (2, count))).round()
+    return Rows({"debt": debt, "income": income} | numbers(rng, count, "a"), 1.1 * np.tanh(3 * np.log(debt / income)))
+
+
 def noisy_depots(world, rng, count):
     x, depot = numbers(rng, count, "a", "b"), rng.integers(30, size=count)
     spread = np.where(world.permutation(30) < 10, 2.4, 0.4)[depot]
@@ -149,6 +154,7 @@ SHAPES = {
     "far-groups": Shape(groups, "lognormal", 0.05, 1.75, NOT_CLASSES, solvable=True),
     "heavy-tail": Shape(smooth, "lognormal", 1.0, 1.2, NOT_CLASSES),
     "mostly-zero": Shape(smooth, "zeros", 0.5, kinds=NOT_CLASSES),
+    "ratio": Shape(ratio),
     # These four change the sample, not the law: see problems.py.
     "wild-value": Shape(smooth, kinds=NOT_CLASSES, solvable=True),
     "copies": Shape(smooth),

@@ -12,7 +12,7 @@ FOLDS_BELOW_ROWS = {"fast": 1000, "balanced": 8000, "best": 30_000}
 # Where nearly all labels are alike, the others carry the information. Folds are used until there are this many.
 FOLDS_BELOW_UNUSUAL_ROWS = 500
 FEWEST_ROWS_TO_CHOOSE = 500  # where a single split holds out fewer, folds of its training rows choose the recipe
-FEWEST_ROWS_TO_CHOOSE_BY_STEPS = 3000  # a loss with steps says less of each row
+FEWEST_NOISY_ROWS_TO_CHOOSE = 3000  # under a loss with steps, or where a few huge labels make up the loss
 MOST_ROWS_FOR_FOLDS = 50_000  # past this, they take too long for that
 MOST_HELD_OUT = 50_000  # more would not sharpen any choice
 # From here the held-out rows would add so little that they are not worth a second fit.

@@ -12,7 +12,7 @@ from lossforge.exports import export
 from lossforge.features import Column, Encoding, Input
 from lossforge.features.spellings import with_spellings
 from lossforge.schemas.tables import Field
-from tests.support.bundles import TASKS, expected, make_bundle, random_forest, sample_frame
+from tests.support.bundles import PAIRS, TASKS, expected, make_bundle, random_forest, sample_frame
 
 
 def run(bundle, frame):
@@ -39,6 +39,10 @@ def check(bundle, frame):
 @pytest.mark.parametrize("rows", [1, 300])
 def test_gives_the_served_predictions(task, rows):
     check(make_bundle(task, rounds=70, depth=3), sample_frame(300).head(rows))
+
+
+def test_pairs_of_columns():
+    check(make_bundle(pairs=PAIRS, rounds=70), sample_frame(300))
 
 
 def test_large_leaves_add_up_as_the_service_adds_them():

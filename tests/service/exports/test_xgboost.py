@@ -6,7 +6,9 @@ import xgboost
 
 import lossforge.local
 from lossforge.exports import export
-from tests.support.bundles import TASKS, expected, make_bundle, sample_frame
+from tests.support.bundles import PAIRS, TASKS, expected, make_bundle, sample_frame
+from tests.support.data import ROOT
+from tests.support.docs import code_blocks
 
 
 def save(bundle, format, directory):
@@ -32,3 +34,15 @@ def test_stock_xgboost_gives_the_same_margins(task, tmp_path):
     np.testing.assert_allclose(margins, onto_scale(expected(bundle, frame)[0]), atol=2e-6)
     assert booster.num_boosted_rounds() == 20
     assert len(booster.get_dump()) == len(bundle.forest.roots)
+
+
+def test_the_manuals_recipe_makes_pairs_and_a_reader_of_single_columns_fails(tmp_path, monkeypatch):
+    bundle, frame = make_bundle(pairs=PAIRS), sample_frame()
+    save(bundle, "xgboost", tmp_path)
+    monkeypatch.chdir(tmp_path)
+    code = list(code_blocks(ROOT / "docs" / "exports.md", "python"))[-1]
+    names = {"frame": frame.to_pandas()}
+    exec(code, names)
+    np.testing.assert_allclose(names["margins"], expected(bundle, frame)[0][:, 0], atol=2e-6)
+    with pytest.raises(KeyError):
+        [names["frame"][column["input"]] for column in names["recipe"]["columns"]]

@@ -12,7 +12,7 @@ from lossforge.scoring import Predictor, Scorer
 from lossforge.scoring.explain import Explainer
 from lossforge.scoring.shap import TreeShap
 from lossforge_workers.backends.cpu.forests import forest_from_booster
-from tests.support.bundles import TASKS, cells_of, make_bundle, random_forest, sample_frame
+from tests.support.bundles import PAIRS, TASKS, cells_of, make_bundle, random_forest, sample_frame
 
 
 def gappy_matrix(rows, width):
@@ -128,3 +128,14 @@ def test_reasons_are_the_strongest_for_the_class_decided_on(direction, strength,
         best = sorted((pair for pair in enumerate(values) if strength(pair[1]) > 0), key=lambda p: -strength(p[1]))
         found = zip(reasons.fields[row], reasons.contributions[row], strict=True)
         assert [pair for pair in found if pair[1]] == best[:3]
+
+
+def test_a_pairs_contribution_is_shared_by_its_two_columns():
+    bundle = make_bundle(pairs=PAIRS)
+    predictor, cells = Predictor(bundle), cells_of(bundle, sample_frame())
+    booster = xgboost.Booster(model_file=bytearray(export(bundle, "xgboost").data))
+    by_column = booster.predict(xgboost.DMatrix(predictor.encoder.matrix(cells)), pred_contribs=True)
+    wanted = by_column[:, :5].copy()
+    for number, pair in enumerate(PAIRS, 5):
+        wanted[:, pair.columns] += by_column[:, [number]] / 2
+    np.testing.assert_allclose(Explainer(predictor).contributions(cells)[:, :, 0], wanted, atol=1e-5)

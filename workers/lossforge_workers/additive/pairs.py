@@ -17,7 +17,8 @@ from lossforge_workers.additive.fit import fit_additive
 from lossforge_workers.additive.sample import Sample
 from lossforge_workers.matrix.design import Design
 
-MOST_PAIRS, MOST_COLUMNS, MOST_ROWS, AT_ONCE = 10, 12, 10_000, 64
+MOST_PAIRS, DOUBLED = 8, 2
+MOST_COLUMNS, MOST_ROWS, AT_ONCE = 12, 10_000, 64
 BANDS = 8
 LEAST_EVIDENCE = 3.0  # standard deviations. Held-out rows then judge the pairs together.
 LIKE_SPREADS = 5  # columns that differ more in spread are not in one unit
@@ -47,12 +48,17 @@ def find_pairs(sample: Sample) -> list[Pair]:
         return []
     lots = (with_pairs(values, tried[at : at + AT_ONCE])[len(values) :] for at in range(0, len(tried), AT_ONCE))
     evidence = np.concatenate([_evidence(lot, gradient) for lot in lots])
-    # Two columns get at most one product, and one sum or ratio: the bands may see as much in either.
-    best: dict[tuple[frozenset[int], bool], Pair] = {}
-    for number in np.argsort(-evidence, kind="stable"):
-        if evidence[number] >= LEAST_EVIDENCE and len(best) < MOST_PAIRS:
-            best.setdefault((frozenset(tried[number].columns), tried[number].kind == "product"), tried[number])
-    return list(best.values())
+    order = np.argsort(-evidence, kind="stable")
+    return _varied([tried[number] for number in order if evidence[number] >= LEAST_EVIDENCE])
+
+
+def _varied(ranked: list[Pair]) -> list[Pair]:
+    """One for any two columns. The best get a product and also a sum or ratio, as the bands may see either alike."""
+    by_columns: dict[frozenset[int], dict[bool, Pair]] = {}
+    for pair in ranked:
+        by_columns.setdefault(frozenset(pair.columns), {}).setdefault(pair.kind == "product", pair)
+    kinds = [list(own.values()) for own in by_columns.values()]
+    return [own[0] for own in kinds[:MOST_PAIRS]] + [pair for own in kinds[:DOUBLED] for pair in own[1:]]
 
 
 def _describe(at: int, values: Singles, design: Design) -> _Column | None:

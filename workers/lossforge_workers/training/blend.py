@@ -15,7 +15,7 @@ from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.gains import Gain
 
 # For each effort: the most companions, and the standard errors by which each must help.
-LIMITS = {"fast": (0, 0.0), "balanced": (2, 1.0), "best": (5, 0.3)}
+LIMITS = {"fast": (0, 0.0), "balanced": (2, 1.0), "best": (5, 0.0)}
 SHARES = (1 / 2, 1 / 3, 1 / 5)
 
 

@@ -57,7 +57,9 @@ def choose_without_validation(work: Workspace) -> tuple[Recipe, Booster]:
 def _more_folds(plan: Plan) -> list[Fold]:
     """None, unless the plan's one split holds out so few rows that they would choose by luck."""
     fold, *others = plan.folds
-    enough = cutoffs.FEWEST_ROWS_TO_CHOOSE_BY_STEPS if plan.is_rough else cutoffs.FEWEST_ROWS_TO_CHOOSE
+    enough = (
+        cutoffs.FEWEST_NOISY_ROWS_TO_CHOOSE if plan.is_rough or may_take_logs(plan) else cutoffs.FEWEST_ROWS_TO_CHOOSE
+    )
     few = not others and len(fold.held) < min(enough, len(fold.train))
     if not few or plan.time or plan.holds_out_apart or plan.is_hand_set or plan.spec.effort == "fast":
         return []

@@ -19,8 +19,9 @@ USUAL_BLUR, NARROWER_BLURS, WIDER_BLURS = 0.5, (0.25, 0.0), (1.0,)
 
 
 def first_entrant(work: Workspace, folds: Sequence[Fold]) -> Entrant:
+    categories = "all" if work.plan.spec.effort == "fast" else "proven"
     # After a split by time, a month that was seen once stands for that stretch of time, and would bring it back.
-    first = filled_in(work.plan, categories="proven", months=work.plan.time is None)
+    first = filled_in(work.plan, categories=categories, months=work.plan.time is None)
     entrant = Entrant(Fits(work, folds, first))
     # Under one spread for all rows, only the largest would count. So on a log scale, the centre comes first.
     from_centre = work.plan.is_staged and first.scale == "log" and work.plan.spec.recipe.centre is None
@@ -91,7 +92,7 @@ def choose_scale(linear: Entrant) -> Entrant:
 def _choose_categories(proven: Entrant) -> Entrant:
     fits = proven.fits
     doubtful = any(not each.proven for lookups in fits.lookups for found in lookups.values() for each in found)
-    if fits.plan.spec.recipe.categories or not doubtful:
+    if fits.plan.spec.recipe.categories or fits.recipe.categories == "all" or not doubtful:
         return proven
     every = proven.changed(categories="all")
     return every if every.gain_over(proven).beyond(cutoffs.PROBABLY) else proven

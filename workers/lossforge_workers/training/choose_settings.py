@@ -38,7 +38,7 @@ MOST_ROUNDS, UNWATCHED_ROUNDS = 2000, 300
 # Each node of a tree costs time for every bin of every column, however few entries a sparse table has.
 SPARSE_BINS = 2**18
 RACE_DISTANCE = 40
-AIMED_ROUNDS = {"fast": 100, "balanced": 400, "best": 900}
+AIMED_ROUNDS = {"fast": 60, "balanced": 400, "best": 600}
 UNMEASURED_DISTANCE = 12.0
 
 
@@ -81,7 +81,7 @@ def is_large(plan: Plan) -> bool:
 def haste(plan: Plan) -> float:
     if is_large(plan) or plan.spec.effort == "fast":
         return 0.25
-    return 0.07 if plan.spec.effort == "best" else 0.15
+    return 0.1 if plan.spec.effort == "best" else 0.15
 
 
 def likeliest(plan: Plan) -> Shape:

@@ -47,10 +47,8 @@ def validate(
     plan, validation = fits.plan, fits.plan.spec.validation
     assert validation is not None
     wanted, warnings = watched_metric(plan, validation.metric)
-    metric, patience = (
-        fits.stopping_metric(wanted),
-        validation.patience or default_patience(settings, 100 if patient else 30),
-    )
+    least = 100 if patient else 10 if plan.spec.effort == "fast" else 30
+    metric, patience = fits.stopping_metric(wanted), validation.patience or default_patience(settings, least)
     boosted = fits.boost(settings, progress, stage, metric, patience, curves)
     finished, held = blended(fits, boosted, progress), plan.held_data.take(fits.held)
     drawn, margins = make_curves(boosted.history, metric), fits.held_margins(finished)

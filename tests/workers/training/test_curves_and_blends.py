@@ -1,0 +1,125 @@
+"""Curves, pairs of columns and blends: each finds what it is for, and breaks no promise of the plain trees."""
+
+import numpy as np
+import pytest
+from pydantic import ValidationError
+from sklearn.linear_model import LogisticRegression
+
+from lossforge.errors import InvalidInput
+from lossforge.tasks import cutoffs
+from lossforge_workers.training import choose
+from tests.support.samples import sample
+from tests.support.training import fit, fit_again, plan, predict
+
+NO_TREES = {"rounds": 1, "learning_rate": 1e-6}
+PLAIN = {"additive": False, "pairs": False, "blend": []}
+
+
+def loans(rows, seed):
+    rng = np.random.default_rng(seed)
+    debt, income, other = np.exp(rng.normal(8, 1, (3, rows))).round()
+    return {"debt": debt, "income": income, "other": other, "y": 1.0 * (debt / income > 1.5) + rng.normal(0, 0.1, rows)}
+
+
+def error(model, table):
+    return np.sqrt(np.mean((predict(model, table) - table["y"]) ** 2))
+
+
+@pytest.mark.parametrize("classes", [2, 4])
+def test_curves_alone_match_a_linear_model_where_that_is_the_truth(classes):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(8000, 3))
+    y = (x @ rng.normal(0, 0.7, (3, classes)) + rng.gumbel(size=(8000, classes))).argmax(axis=1)
+    table, loss = dict(zip("abc", x.T, strict=True)) | {"y": y}, "logistic" if classes == 2 else "softmax"
+    model = fit(table, loss, validation=None, booster=NO_TREES, recipe={"additive": True})
+    wanted = LogisticRegression(C=1e4).fit(x, y).predict_proba(x)
+    assert np.abs(predict(model, table) - (wanted[:, 1] if classes == 2 else wanted)).mean() < 0.01  # about its own error
+
+
+def test_a_missing_number_that_training_never_saw_counts_as_a_usual_one():
+    x = np.random.default_rng(0).uniform(0, 10, 2000)
+    model = fit({"x": x, "y": 3 * x}, "squared", validation=None, booster=NO_TREES, recipe={"additive": True})
+    np.testing.assert_allclose(predict(model, {"x": [None, 2.0, 50.0]}), [15, 6, 30], atol=0.4)
+
+
+def test_a_ratio_is_found_and_shown_in_the_users_names():
+    table, fresh = loans(2000, 0), loans(2000, 1)
+    model = fit(table, "squared")
+    assert error(model, fresh) < 0.125 < error(fit(table, "squared", recipe=PLAIN), fresh)
+    assert {"debt / income", "income / debt"} & {tree.get("feature") for tree in model.trees()}
+    assert [each["feature"] for each in model.report["importance"]["features"]][-1] == "other"
+    no_income, no_debt = predict(model, {"debt": [3000, 0], "income": [0, 3000], "other": [3000, 3000]})
+    assert no_income > 0.7 and no_debt < 0.3
+
+
+def test_a_blend_is_the_average_of_its_models():
+    table, own, other = sample(), {"rounds": 30, "learning_rate": 0.1}, {"rounds": 9, "learning_rate": 0.3}
+    other |= {"max_depth": 2, "reg_lambda": 5, "subsample": 1, "colsample_bynode": 1}
+
+    def margins(booster, **recipe):
+        model = fit(table, "squared", validation=None, booster=booster, recipe={"scale": "linear"} | recipe)
+        return predict(model, table)
+
+    blend = [{"share": 0.25, "additive": True, "pairs": True, "booster": other}]
+    wanted = 0.75 * margins(own) + 0.25 * margins(other, additive=True, pairs=True)
+    np.testing.assert_allclose(margins(own, blend=blend), wanted, rtol=1e-5)
+
+
+@pytest.mark.parametrize("effort", ["fast", "balanced", "best"])
+def test_constraints_hold_and_the_model_can_be_sent_again(effort):
+    table = loans(1200, 0)
+    table["y"] += 0.3 * np.sin(table["other"] / 2000)
+    model = fit(table, "squared", effort=effort, booster={"monotone": {"other": 1}})
+    assert model.encoding.pairs and (effort != "best" or model.card.spec["recipe"]["blend"])
+    rising = [predict(model, table | {"other": np.full(1200, value)}) for value in np.geomspace(100, 50_000, 12)]
+    assert (np.diff(rising, axis=0) >= 0).all() and np.ptp(rising, axis=0).max() > 0
+    np.testing.assert_array_equal(predict(fit_again(model, table, threads=2), table), predict(model, table))
+
+
+@pytest.mark.parametrize("booster", [{"rounds": 20}, {"max_depth": 2}, {"max_bin": 8}])
+def test_no_tree_is_added_to_those_that_the_user_set(booster):
+    model = fit(loans(600, 0), "squared", booster=booster)
+    assert PLAIN.items() <= model.card.spec["recipe"].items() and not model.encoding.pairs
+    assert model.card.rounds == model.card.curves.best_round
+
+
+def test_recipes_that_cannot_work_are_refused():
+    quick = {"rounds": 3, "learning_rate": 0.1}
+    for blend, words in (
+        ([{"share": 0.5, "booster": quick}] * 2, "less than 1"),
+        ([{"share": 0.5, "booster": {}}], "needs `rounds`"),
+        ([{"share": 0.5, "booster": quick | {"max_bin": 8}}], "the job's own"),
+    ):
+        with pytest.raises(ValidationError, match=words):
+            plan(sample(), "squared", recipe={"blend": blend})
+    with pytest.raises(InvalidInput, match="exact curvature"):
+        plan(sample(), {"loss": "squared", "curvature": "exact"}, recipe={"pairs": True})
+
+
+@pytest.mark.parametrize(
+    ("rows", "effort", "asked", "refit"),
+    [
+        (399_999, "balanced", {}, True),
+        (400_000, "balanced", {}, False),
+        (400_000, "best", {}, True),
+        (400_000, "balanced", {"refit": True}, True),
+        (400_000, "balanced", {"time": "x"}, True),
+    ],
+)
+def test_only_a_very_large_table_goes_without_its_refit(rows, effort, asked, refit):
+    x, y = np.random.default_rng(0).normal(size=(2, rows))
+    assert plan({"x": x, "y": y}, "squared", effort=effort, validation=asked).refit is refit
+
+
+def test_rare_events_keep_the_refit_and_all_their_rows_race():
+    rng = np.random.default_rng(0)
+    rare = plan({"x": rng.normal(size=400_000), "y": 1 * (rng.random(400_000) < 0.005)}, "logistic")
+    assert rare.refit and not choose._sampled_folds(rare)
+
+
+def test_a_race_on_a_sample_ends_about_as_well_as_one_on_all_rows(monkeypatch):
+    table, fresh = loans(14_000, 0), loans(4000, 1)
+    whole = error(fit(table, "squared"), fresh)
+    monkeypatch.setitem(cutoffs.RACE_ROWS, "balanced", 1)
+    assert choose._sampled_folds(plan(table, "squared"))
+    assert error(fit(table, "squared"), fresh) < 1.05 * whole
