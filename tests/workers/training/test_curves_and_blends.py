@@ -33,7 +33,9 @@ def test_curves_alone_match_a_linear_model_where_that_is_the_truth(classes):
     table, loss = dict(zip("abc", x.T, strict=True)) | {"y": y}, "logistic" if classes == 2 else "softmax"
     model = fit(table, loss, validation=None, booster=NO_TREES, recipe={"additive": True})
     wanted = LogisticRegression(C=1e4).fit(x, y).predict_proba(x)
-    assert np.abs(predict(model, table) - (wanted[:, 1] if classes == 2 else wanted)).mean() < 0.01  # about its own error
+    assert (
+        np.abs(predict(model, table) - (wanted[:, 1] if classes == 2 else wanted)).mean() < 0.01
+    )  # about its own error
 
 
 def test_a_missing_number_that_training_never_saw_counts_as_a_usual_one():

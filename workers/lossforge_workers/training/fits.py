@@ -31,7 +31,7 @@ from lossforge_workers.progress import KeyedProgress, Progress
 from lossforge_workers.training.choose_settings import bins_for, round_limit
 from lossforge_workers.training.encode import Lookups, encode_categories
 from lossforge_workers.training.fit import Fit, balanced_loss, known_link, scale_for, total_shift
-from lossforge_workers.training.fold_rows import FoldRows, Lead
+from lossforge_workers.training.fold_rows import FoldRows, Lead, boost_after, lead_on_watched
 from lossforge_workers.training.watch import BALANCED_LOSS, CENTRE_LOSS, WatchedRows, measure_round
 from lossforge_workers.training.workspace import Workspace
 
@@ -154,8 +154,6 @@ class Fits:
         watch = replace(watch, from_round=centre_rounds)
         centre_rounds = rounds if metric == CENTRE_LOSS else centre_rounds
         problems = [start.problem.centred() if centre_rounds else start.problem for start in starts]
-        if leads:
-            problems = [problem.moved(lead.train) for problem, lead in zip(problems, leads, strict=True)]
         monotone = [design.monotone for design in rows.designs]
         sizes = [(len(fold.train), design.width) for fold, design in zip(self.folds, rows.designs, strict=True)]
         shaped_by = (
@@ -170,10 +168,7 @@ class Fits:
         )
         keyed = KeyedProgress(progress, hashlib.sha256(repr(shaped_by).encode()).hexdigest())
         run = Run(stage, problems, monotone, settings, plan.spec.seed, watch, centre_rounds)
-        grown = rows.trainer.boost(run, keyed)
-        if not leads:
-            return grown
-        return Boosted(grown.history, lambda: list(map(Forest.plus, (lead.forest for lead in leads), grown.forests())))
+        return boost_after(leads, rows.trainer, run, keyed)
 
     def _watch(
         self, loss: BoundLoss, starts: list[Start], leads: list[Lead], metric: str | None, patience: int, curves: bool
@@ -194,8 +189,7 @@ class Fits:
             take = plan.heeded if self.scale.kind == "linear" else plan.held_data.take
             data = take(np.concatenate(watched))
             bases = np.repeat([start.base for start in starts], [len(each) for each in watched], axis=0)
-            if leads:
-                bases += np.concatenate([a.watched * start.leaf_unit for a, start in zip(leads, starts, strict=True)])
+            bases += lead_on_watched(leads, starts)
             held = rows(data, bases + self._added(data), [start.leaf_unit for start in starts])
             if metric == CENTRE_LOSS:
                 centres = np.asarray(self._centres(data))
@@ -230,12 +224,10 @@ class Fits:
                 first.beside(Forest.of_constant(start.base[1:]))
                 for first, start in zip(firsts, self.starts, strict=True)
             ]
-        starts, unwatched = (
-            self.spread_starts(self.work.spread.centres),
-            Watch(partial(measure_round, None, None), slice(0)),
-        )
+        starts = self.spread_starts(self.work.spread.centres)
+        leads = self.rows(pairs=False).leads(starts, "loss") if self.work.spread.additive else []
         settings = self.work.spread.settings.model_copy(update={"max_bin": bins_for(self.plan, self.work.source.width)})
-        spreads = self.boost_spread(starts, settings, unwatched)
+        spreads = self.boost_spread(starts, leads, settings, Watch(partial(measure_round, None, None), slice(0)))
         each = zip(firsts, spreads.forests(), starts, strict=True)
         return [first.beside(forest.scaled(start.leaf_unit, start.base)) for first, forest, start in each]
 
@@ -247,12 +239,11 @@ class Fits:
             start_spread(surface(plan.data.take(fold.train)), plan.terrain, centres[fold.train]) for fold in self.folds
         ]
 
-    def boost_spread(self, starts: list[Start], settings: Booster, watch: Watch) -> Boosted:
+    def boost_spread(self, starts: list[Start], leads: list[Lead], settings: Booster, watch: Watch) -> Boosted:
         """On the same matrices as the first margin."""
         problems = [start.problem for start in starts]
-        return self._trainer.boost(
-            Run("spread", problems, [[]] * len(starts), settings, self.plan.spec.seed, watch), Progress()
-        )
+        run = Run("spread", problems, [[]] * len(starts), settings, self.plan.spec.seed, watch)
+        return boost_after(leads, self._trainer, run, Progress())
 
     def watched_rows(self) -> list[Indices]:
         """Of each fold's held-out rows, those that a watch sees."""

@@ -1,18 +1,19 @@
 """Each fold's rows in the forms that its fits need. Each form is made once, and only if it is asked for."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from lossforge.bundle import Forest
 from lossforge.planning import Fold
-from lossforge.runtime.arrays import Singles
+from lossforge.runtime.arrays import Floats, Singles
 from lossforge_workers.additive import Aim, Sample, find_pairs, fit_additive
-from lossforge_workers.backends.protocol import Trainer
+from lossforge_workers.backends.protocol import Boosted, Run, Trainer
 from lossforge_workers.gradients.start import Start
 from lossforge_workers.matrix.design import Design
+from lossforge_workers.progress import Progress
 from lossforge_workers.training.workspace import Workspace
 
 
@@ -23,6 +24,24 @@ class Lead:
     forest: Forest
     train: Singles
     watched: Singles
+
+
+def boost_after(leads: Sequence[Lead], trainer: Trainer, run: Run, progress: Progress) -> Boosted:
+    """Each fold's trees start from its lead, and their forest begins with it. There may be no leads."""
+    if not leads:
+        return trainer.boost(run, progress)
+    problems = [problem.moved(lead.train) for problem, lead in zip(run.problems, leads, strict=True)]
+    grown = trainer.boost(replace(run, problems=problems), progress)
+    return Boosted(grown.history, lambda: list(map(Forest.plus, (lead.forest for lead in leads), grown.forests())))
+
+
+def lead_on_watched(leads: Sequence[Lead], starts: Sequence[Start]) -> Floats | float:
+    """What the leads add to the sums of the folds' watched rows."""
+    if not leads:
+        return 0.0
+    return np.concatenate(
+        [lead.watched * start.leaf_unit for lead, start in zip(leads, starts, strict=True)], dtype=float
+    )
 
 
 class FoldRows:

@@ -18,6 +18,7 @@ from lossforge.tasks.cutoffs import FEWEST_ROWS_TO_SPLIT
 from lossforge_workers.backends import Watch
 from lossforge_workers.training.choose_recipe import first_entrant, may_take_logs
 from lossforge_workers.training.choose_settings import NEUTRAL, bins_for, round_limit
+from lossforge_workers.training.fold_rows import lead_on_watched
 from lossforge_workers.training.workspace import SpreadPlan, Workspace
 
 FOLDS, PATIENCE, MOST_ROUNDS = 3, 12, 400
@@ -46,17 +47,28 @@ def _plan_spread(work: Workspace, recipe: Recipe) -> tuple[SpreadPlan, float]:
     # What the spec says of the trees is left out, so that the resolved spec plans the same spread again.
     plain = replace(plan, held_table=plan.table, held_data=plan.data).choosing(booster=Booster(), recipe=recipe)
     pilot = first_entrant(replace(work, plan=plain), plain.split(Validation(folds=FOLDS), plan.spec.seed))
+    if may_curve := not plan.table.profile.sparse:  # the nearer the centre, the truer its errors
+        pilot = min(
+            pilot, pilot.variant(additive=not pilot.fits.recipe.additive), key=lambda each: each.history.best_score
+        )
     fits, scale = pilot.fits, plan.terrain.scale
     centres = to_sums(scale.of(0), pilot.margins[:, 0] - plan.data.added)
     starts, watched = fits.spread_starts(centres), fits.watched_rows()
     rows = np.concatenate(watched)
     surface, units = Surface(plan.loss, scale, plan.data.take(rows)), [start.leaf_unit for start in starts]
     bases = np.repeat([start.base for start in starts], [len(each) for each in watched], axis=0)
-    measure = partial(_held_out_loss, surface, np.column_stack([centres[rows], bases]), units)
     limits = {"rounds": min(MOST_ROUNDS, round_limit(plan)), "max_bin": bins_for(plain, work.source.width)}
     settings = Booster.model_validate(NEUTRAL | SHAPE | limits)
-    history = fits.boost_spread(starts, settings, Watch(measure, slice(0), "loss", PATIENCE)).history
-    return SpreadPlan(centres, settings.model_copy(update={"rounds": history.best_round})), history.best_score
+
+    def trial(additive: bool) -> tuple[SpreadPlan, float]:
+        leads = fits.rows(pairs=False).leads(starts, "loss") if additive else []
+        start = np.column_stack([centres[rows], bases + lead_on_watched(leads, starts)])
+        watch = Watch(partial(_held_out_loss, surface, start, units), slice(0), "loss", PATIENCE)
+        history = fits.boost_spread(starts, leads, settings, watch).history
+        found = settings.model_copy(update={"rounds": history.best_round})
+        return SpreadPlan(centres, found, additive), history.best_score
+
+    return min(map(trial, [False, True] if may_curve else [False]), key=lambda tried: tried[1])
 
 
 def _held_out_loss(

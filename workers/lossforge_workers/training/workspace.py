@@ -16,6 +16,7 @@ class SpreadPlan:
 
     centres: Floats  # each row's first sum on the terrain's scale, from a fit that did not see the row
     settings: Booster
+    additive: bool  # whether its trees start from curves
 
 
 @dataclass(frozen=True)
