@@ -10,7 +10,7 @@ from tests.truth.problems import general_problems, problems
 
 SLICE = problems(seed=0, losses_a_shape=2, large=False) + general_problems(seed=0, losses_a_shape=1)[::2]
 # On some seeds these miss the mark by a little. `make truth` counts that as a failure.
-SHORT_OF_THE_MARK = ("band", "fine-on-counts", "price-on-counts")
+SHORT_OF_THE_MARK = ("fine-on-counts", "price-on-counts")
 
 
 def test_every_built_in_loss_is_in_the_suite():

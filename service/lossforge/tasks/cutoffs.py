@@ -77,7 +77,7 @@ SMALL_ROWS = 2000  # below this, deep trees never win the race, and a fast rate 
 LARGE_ROWS = 200_000  # from here, sampling rows costs more time than it gains, and deep trees usually win
 RACE_ROWS = {"fast": 30_000, "balanced": 80_000, "best": 400_000}  # times margins. Twice as many race on a sample.
 FEWEST_RACE_ROWS, UNUSUAL_RACE_ROWS = 5000, 3000
-FAR_AHEAD = 0.02  # of the loss. Where curves lead plain trees by this much, those get no second try.
+FAR_AHEAD = 0.02  # of the loss. Where curves lead plain trees by this much on a large table, those get no second try.
 FEW_COLUMNS = 4  # sampling so few would hide the one that matters
 # Binning a table ourselves pays from this many rows, or this many cells.
 PACKED_FROM_ROWS, PACKED_FROM_CELLS = 200_000, 2_000_000

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 
 from lossforge.errors import InvalidInput
 from lossforge.tasks import cutoffs
-from lossforge_workers.training import choose
+from lossforge_workers.training.trial_folds import more_folds, sampled_folds
 from tests.support.samples import sample
 from tests.support.training import fit, fit_again, plan, predict
 
@@ -116,12 +116,20 @@ def test_only_a_very_large_table_goes_without_its_refit(rows, effort, asked, ref
 def test_rare_events_keep_the_refit_and_all_their_rows_race():
     rng = np.random.default_rng(0)
     rare = plan({"x": rng.normal(size=400_000), "y": 1 * (rng.random(400_000) < 0.005)}, "logistic")
-    assert rare.refit and not choose._sampled_folds(rare)
+    assert rare.refit and not sampled_folds(rare)
 
 
 def test_a_race_on_a_sample_ends_about_as_well_as_one_on_all_rows(monkeypatch):
     table, fresh = loans(14_000, 0), loans(4000, 1)
     whole = error(fit(table, "squared"), fresh)
     monkeypatch.setitem(cutoffs.RACE_ROWS, "balanced", 1)
-    assert choose._sampled_folds(plan(table, "squared"))
+    assert sampled_folds(plan(table, "squared"))
     assert error(fit(table, "squared"), fresh) < 1.05 * whole
+
+
+@pytest.mark.parametrize(("held", "on_folds"), [(480, True), (520, False)])
+def test_few_held_out_rows_take_no_part_in_the_choice(held, on_folds):
+    made = plan(sample("binary", 4000), "logistic", validation={"fraction": held / 4000})
+    folds = more_folds(made)
+    assert bool(folds) is on_folds
+    assert not any(np.isin(made.folds[0].held, [*fold.train, *fold.held]).any() for fold in folds)

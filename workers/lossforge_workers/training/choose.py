@@ -3,11 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
-
-from lossforge.planning import Fold, Plan
-from lossforge.planning.splits import count_unusual, random_parts
-from lossforge.runtime.arrays import at_random
+from lossforge.planning import Fold
 from lossforge.schemas.specs import Booster, Recipe, Validation
 from lossforge.tasks import cutoffs
 from lossforge_workers.training.blend import choose_blend
@@ -16,6 +12,7 @@ from lossforge_workers.training.choose_settings import choose_settings, haste, l
 from lossforge_workers.training.entrant import Entrant
 from lossforge_workers.training.fits import Fits
 from lossforge_workers.training.race import race
+from lossforge_workers.training.trial_folds import more_folds, sampled_folds
 from lossforge_workers.training.workspace import Workspace
 
 UNMEASURED_CENTRE = 2  # on too few rows to set any aside
@@ -29,8 +26,8 @@ class Chosen(NamedTuple):
 def choose(work: Workspace) -> Chosen:
     """For the plan's own folds."""
     plan = work.plan
-    samples = _sampled_folds(plan)
-    folds = samples or _more_folds(plan) or plan.folds
+    samples = sampled_folds(plan)
+    folds = samples or more_folds(plan) or plan.folds
     # A companion costs a large table a whole further fit.
     fits, settings = _choose_on(work, folds, may_blend=not samples or plan.spec.effort == "best")
     return Chosen(fits if folds is plan.folds else Fits(work, plan.folds, fits.recipe), settings)
@@ -52,36 +49,6 @@ def choose_without_validation(work: Workspace) -> tuple[Recipe, Booster]:
         return choose_scale(Entrant(Fits(work, folds, recipe))).fits.recipe, choose_settings(plan, width)
     fits, settings = _choose_on(work, folds, may_blend=False)
     return fits.recipe, settings
-
-
-def _more_folds(plan: Plan) -> list[Fold]:
-    """None, unless the plan's one split holds out so few rows that they would choose by luck."""
-    fold, *others = plan.folds
-    enough = (
-        cutoffs.FEWEST_NOISY_ROWS_TO_CHOOSE if plan.is_rough or may_take_logs(plan) else cutoffs.FEWEST_ROWS_TO_CHOOSE
-    )
-    few = not others and len(fold.held) < min(enough, len(fold.train))
-    if not few or plan.time or plan.holds_out_apart or plan.is_hand_set or plan.spec.effort == "fast":
-        return []
-    # The held-out rows stay out, so that they judge a model which they did not choose.
-    groups_of = None if plan.groups is None else plan.groups[fold.train]
-    part = random_parts(Validation(folds=4), plan.data.label[fold.train], groups_of, len(plan.classes), plan.spec.seed)
-    folds = [Fold(fold.train[part != k], fold.train[part == k]) for k in range(4)]
-    return (
-        folds
-        if all(len(each.held) and len(each.train) and np.ptp(plan.data.label[each.train]) for each in folds)
-        else []
-    )
-
-
-def _sampled_folds(plan: Plan) -> list[Fold]:
-    """None, unless the folds are so large that a sample will do. A rare event's rows cannot be spared."""
-    folds = plan.folds
-    most = max(cutoffs.RACE_ROWS[plan.spec.effort] // plan.margins, cutoffs.FEWEST_RACE_ROWS)
-    most = max(most, round(cutoffs.UNUSUAL_RACE_ROWS * len(plan.data) / max(count_unusual(plan.data.label), 1)))
-    if max(len(fold.train) for fold in folds) < 2 * most:
-        return []
-    return [Fold(at_random(fold.train, most), at_random(fold.held, most // 2)) for fold in folds]
 
 
 def _choose_on(work: Workspace, folds: Sequence[Fold], may_blend: bool) -> Chosen:

@@ -34,8 +34,7 @@ def race(plain: Entrant) -> list[Entrant]:
     paired = plain.variant(pairs=True) if is_open and asked.pairs is None and _has_pairs(plain) else plain
     curved = _race_curves(field, paired) if is_open and asked.additive is None else None
 
-    far_ahead = curved is not None and _is_far_ahead(curved, plain)
-    if paired is not plain and not (far_ahead and is_large(plan)):
+    if not (curved and is_large(plan) and _is_far_ahead(curved, plain)):
         field.enter(paired)
     best = field.best
     _race_shapes(field, best)
