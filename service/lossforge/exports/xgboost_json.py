@@ -111,7 +111,7 @@ def _recipe(bundle: Bundle) -> dict[str, Any]:
         columns.append(described)
     return {
         # A pair has no `input`, so a reader that knows nothing of pairs fails.
-        "columns": columns + [pair.model_dump() for pair in bundle.encoding.pairs],
+        "columns": columns + [pair.model_dump(exclude={"usual"}) for pair in bundle.encoding.pairs],
         "exposure": card.exposure.name if card.exposure else None,
         "offset": card.offset.name if card.offset else None,
         "link": {"kind": _link_name(bundle), "unit": card.scale.unit, **bundle.calibration.model_dump()},

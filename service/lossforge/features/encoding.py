@@ -45,13 +45,15 @@ class Column(Strict):
 class Pair(Strict):
     """With a and b as the two columns less their `centres`: a + factor * b, a * b, or a / b.
 
-    It is worked out in float64, and then held within LARGEST_PAIR, so that a division by 0 gives the largest ratio.
+    It is worked out in float64, and then held within LARGEST_PAIR. A ratio's b was never negative in training, so
+    below 0 it counts as 0, and the ratio as the largest.
     """
 
     kind: PairKind
     columns: tuple[NonNegativeInt, NonNegativeInt]
     centres: tuple[float, float] = (0.0, 0.0)
     factor: float = 1.0
+    usual: tuple[float, float] = (0.0, 0.0)  # each column's median, from which explanations measure its part
 
 
 class Encoding(Strict):

@@ -37,5 +37,5 @@ def fill_pairs(matrix: Singles, table: Floats) -> None:
         firsts, seconds, made = matrix[int(first)], matrix[int(second)], matrix[len(matrix) - len(table) + number]
         for row in range(len(made)):
             a, b = firsts[row] - first_centre, seconds[row] - second_centre
-            value = a + factor * b if kind == SUM else a * b if kind == PRODUCT else a / b
+            value = a + factor * b if kind == SUM else a * b if kind == PRODUCT else a / (0.0 if b <= 0 else b)
             made[row] = LARGEST_PAIR if value > LARGEST_PAIR else -LARGEST_PAIR if value < -LARGEST_PAIR else value

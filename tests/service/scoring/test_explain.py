@@ -130,12 +130,11 @@ def test_reasons_are_the_strongest_for_the_class_decided_on(direction, strength,
         assert [pair for pair in found if pair[1]] == best[:3]
 
 
-def test_a_pairs_contribution_is_shared_by_its_two_columns():
+def test_a_pairs_contribution_goes_to_its_two_columns():
     bundle = make_bundle(pairs=PAIRS)
     predictor, cells = Predictor(bundle), cells_of(bundle, sample_frame())
     booster = xgboost.Booster(model_file=bytearray(export(bundle, "xgboost").data))
     by_column = booster.predict(xgboost.DMatrix(predictor.encoder.matrix(cells)), pred_contribs=True)
-    wanted = by_column[:, :5].copy()
-    for number, pair in enumerate(PAIRS, 5):
-        wanted[:, pair.columns] += by_column[:, [number]] / 2
-    np.testing.assert_allclose(Explainer(predictor).contributions(cells)[:, :, 0], wanted, atol=1e-5)
+    found = Explainer(predictor).contributions(cells)[:, :, 0]
+    np.testing.assert_allclose(found[:, 4], by_column[:, 4], atol=1e-5)  # it is in no pair
+    np.testing.assert_allclose(found.sum(axis=1), by_column[:, :-1].sum(axis=1), atol=1e-5)

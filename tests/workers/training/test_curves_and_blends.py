@@ -1,13 +1,18 @@
 """Curves, pairs of columns and blends: each finds what it is for, and breaks no promise of the plain trees."""
 
 import numpy as np
+import polars as pl
 import pytest
 from pydantic import ValidationError
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 from lossforge.errors import InvalidInput
+from lossforge.scoring import Predictor
+from lossforge.scoring.explain import Explainer
 from lossforge.tasks import cutoffs
 from lossforge_workers.training.trial_folds import more_folds, sampled_folds
+from tests.support.bundles import cells_of
 from tests.support.samples import sample
 from tests.support.training import fit, fit_again, plan, predict
 
@@ -22,7 +27,7 @@ def loans(rows, seed):
 
 
 def error(model, table):
-    return np.sqrt(np.mean((predict(model, table) - table["y"]) ** 2))
+    return np.sqrt(np.mean((predict(model, table) - np.asarray(table["y"])) ** 2))
 
 
 @pytest.mark.parametrize("classes", [2, 4])
@@ -50,8 +55,45 @@ def test_a_ratio_is_found_and_shown_in_the_users_names():
     assert error(model, fresh) < 0.125 < error(fit(table, "squared", recipe=PLAIN), fresh)
     assert {"debt / income", "income / debt"} & {tree.get("feature") for tree in model.trees()}
     assert [each["feature"] for each in model.report["importance"]["features"]][-1] == "other"
-    no_income, no_debt = predict(model, {"debt": [3000, 0], "income": [0, 3000], "other": [3000, 3000]})
-    assert no_income > 0.7 and no_debt < 0.3
+    for nothing in 0.0, -0.0, -0.01:
+        rows = {"debt": [3000, nothing], "income": [nothing, 3000], "other": [3000, 3000]}
+        no_income, no_debt = predict(model, {name: np.array(values, float) for name, values in rows.items()})
+        assert no_income > 0.7 and no_debt < 0.3
+
+
+def test_a_high_income_is_not_blamed_for_a_high_ratio():
+    rng = np.random.default_rng(0)
+    debt, income = rng.lognormal(9, 1.2, 3000), rng.lognormal(10.5, 0.25, 3000)
+    table = {"debt": debt, "income": income, "y": 1 * (rng.random(3000) < np.where(debt / income > 0.4, 0.9, 0.03))}
+    model = fit(table, "logistic")
+    # Each is near the line, and on the side that the other column has put it.
+    rows = pl.DataFrame({"debt": [26_000.0, 7000], "income": np.quantile(income, [0.98, 0.02])})
+    of_debt, of_income = Explainer(Predictor(model)).contributions(cells_of(model, rows))[:, :, 0].T
+    assert model.encoding.pairs and of_income[0] < 0.1 * of_debt[0] and of_debt[0] > 1 and of_debt[1] < of_income[1]
+
+
+def test_curves_on_close_columns_do_not_run_wild_when_one_is_empty():
+    def sales(seed):
+        rng = np.random.default_rng(seed)
+        price, discount = rng.uniform(100, 500, 3000), rng.uniform(0, 20, 3000)
+        return {"price": price, "paid": price - discount, "y": 1 * (rng.logistic(size=3000) < 0.2 * discount - 3)}
+
+    model, fresh = fit(sales(0), "logistic"), sales(1)
+    assert log_loss(fresh["y"], predict(model, fresh)) < 0.55  # a constant has 0.6
+    assert log_loss(fresh["y"], predict(model, fresh | {"paid": np.full(3000, np.nan)})) < 0.9
+
+
+def test_the_days_between_two_dates_survive_a_split_by_time():
+    rng = np.random.default_rng(0)
+    order, lead = np.datetime64("2022-01-01") + np.sort(rng.integers(760, size=3600)), rng.integers(1, 21, 3600)
+    table = pl.DataFrame({"order": order, "due": order + lead, "y": 20 + lead + rng.normal(size=3600)})
+    assert error(fit(table[:3000], "squared", validation={"time": "order"}), table[3000:]) < 1.2
+
+
+def test_a_pair_is_found_among_many_idle_columns():
+    x = np.random.default_rng(0).normal(size=(31, 4000))
+    table = pl.DataFrame({f"x{at}": x[at] for at in range(30)} | {"y": x[20] * x[25] + x[2] + x[30]})
+    assert error(fit(table[:2000], "squared", effort="fast"), table[2000:]) < 1.07
 
 
 def test_a_blend_is_the_average_of_its_models():

@@ -27,6 +27,7 @@ class Curve:
     """A value's bin is the number of `edges` that it reaches. One more bin, the last, is for missing values."""
 
     column: int
+    is_pair: bool
     edges: Singles
     bins: Indices  # of the rows that it is fitted on
     weights: Floats  # of each bin
@@ -60,7 +61,7 @@ class Curve:
         if gaps.any():
             is_gap = np.arange(count + 1) == count
             basis, terms = np.column_stack([basis, is_gap - weights[-1] / weights.sum()]), [*terms, Term.GAP]
-        return cls(column, edges, bins, weights, basis.astype(np.float32), terms)
+        return cls(column, column >= len(design.sources), edges, bins, weights, basis.astype(np.float32), terms)
 
 
 def _line(means: Floats, shares: Floats) -> Floats:

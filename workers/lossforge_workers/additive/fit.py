@@ -19,6 +19,11 @@ MOST_WAVES, MOST_TERMS = 6, 400
 PASSES, PENALTY_UPDATES, STEPS, PROBES = 3, 3, 5, 6
 LONGEST_STEP = 8  # for any row, in the units of a leaf
 FIRST_VARIANCE = 0.1
+MOST_CANCELLING = 2.0  # the curves' variances, over that of their sum
+# A further penalty, as a share of a term's own curvature. It makes near copies of a column share one effect evenly,
+# and leaves to a pair only what its own columns cannot tell.
+RESTRAINT, PAIR_RESTRAINT = 0.003, 0.05
+MOST_RESTRAINTS = 6  # times that it is tripled
 NEGLIGIBLE = 1e-4  # of the noise's variance: what a curve may lose by being stored in steps
 
 
@@ -65,6 +70,8 @@ class _Ridge:
         # One large jump says nothing of the others, so each is a group by itself.
         groups = np.where(self._kinds == Term.JUMP, -1 - np.arange(len(owners)), owners * len(Term) + self._kinds)
         self._groups: Indices = np.unique(groups, return_inverse=True)[1]
+        self._owners = owners
+        self._restraints = np.array([PAIR_RESTRAINT if curve.is_pair else RESTRAINT for curve in curves])[owners]
         self._variances = np.full(len(owners), FIRST_VARIANCE)
         self._penalties, self._used, self.noise = np.zeros((len(owners) + 1, 1)), 1.0, 1.0
         self.coefficients = np.zeros((len(owners) + 1, sums.shape[1]))
@@ -79,15 +86,30 @@ class _Ridge:
         scaled = self._basis * np.sqrt(curvature.mean(axis=1, keepdims=True))
         gram = (scaled.T @ scaled).astype(np.float64)
         target = gram @ self.coefficients - self._basis.T @ gradient
-        for update in range(PENALTY_UPDATES + 1):
-            self._penalties[1:, 0] = self.noise / self._variances
+        for update in range(PENALTY_UPDATES + MOST_RESTRAINTS):
+            self._penalties[1:, 0] = self.noise / self._variances + self._restraints * gram.diagonal()[1:]
             # The small ridge covers float32's error in the sums over rows.
             inverse: Floats = linalg.inv(gram + np.diag(self._penalties[:, 0] + 1e-5 * gram.diagonal() + 1e-9))
             settled = np.clip(1 - self._penalties[1:, 0] * inverse.diagonal()[1:], 1e-9, 1)
             self._used = 1 + settled.sum()
+            best = (inverse @ target)[1:]
+            cancelling = self._cancelling(best, gram)
+            self._restraints[cancelling] *= 3
             if update < PENALTY_UPDATES:
-                self._variances = self._likely_variances(np.square(inverse @ target)[1:].sum(axis=1), outputs * settled)
+                self._variances = self._likely_variances(np.square(best).sum(axis=1), outputs * settled)
+            elif not cancelling.any():
+                break
         return inverse
+
+    def _cancelling(self, coefficients: Floats, gram: Floats) -> Array:
+        """Which terms belong to large curves that mostly undo each other.
+
+        On close columns, such curves fit well. But one empty or odd cell leaves the other to run wild.
+        """
+        centred = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / (gram[0, 0] or 1)
+        products = centred * (coefficients @ coefficients.T)
+        own = np.bincount(self._owners, (products * (self._owners[:, None] == self._owners)).sum(axis=1))
+        return np.asarray((own.sum() > MOST_CANCELLING * products.sum()) & (own > own.max() / 4)[self._owners])
 
     def _likely_variances(self, squares: Floats, settled: Floats) -> Floats:
         """Each group's own, drawn towards that of its kind as if by one more coefficient."""

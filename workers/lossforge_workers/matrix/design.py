@@ -70,9 +70,10 @@ class Design:
         part = parts[chosen] if view == "train" else WATCHED if view == "watch" else SERVED
         for column, table in self.lookups.items():
             rows[column] = table[part, rows[column].astype(np.intp)]
+        rows = with_pairs(rows, self.encoding.pairs)  # before the steps, so that the time between two dates is exact
         for column, steps in self.steps.items():
             rows[column] = steps[np.maximum(np.searchsorted(steps, rows[column], "right") - 1, 0)]
-        return with_pairs(rows, self.encoding.pairs).T
+        return rows.T
 
 
 def base_chunks(table: StoredTable, encoding: Encoding, rows: Indices, notes: Notes) -> Iterator[Singles]:

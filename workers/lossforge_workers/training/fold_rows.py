@@ -54,8 +54,10 @@ class FoldRows:
 
     def paired(self, aim: Aim) -> "FoldRows":
         """With each fold's own pairs. If no fold has any, it is this very object."""
-        samples = (self._sample(*each, aim) for each in zip(self.designs, self._folds, self._starts, strict=True))
-        designs = [sample.design.paired(find_pairs(sample)) for sample in samples]
+        designs = [
+            design.paired(find_pairs(self._sample(replace(design, steps={}), fold, start, aim), design.steps))
+            for design, fold, start in zip(self.designs, self._folds, self._starts, strict=True)
+        ]
         if not any(design.encoding.pairs for design in designs):
             return self
         return FoldRows(self._work, self._folds, self._starts, designs, self._max_bin)

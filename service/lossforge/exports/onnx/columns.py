@@ -52,8 +52,10 @@ def _add_pair(graph: Graph, pair: Pair, columns: list[str]) -> str:
     a, b = (graph("Sub", graph("Neg", each), centre) for each, centre in zip(negated, pair.centres, strict=True))
     if pair.kind == "sum":
         value = graph("Add", a, graph("Mul", b, pair.factor))
+    elif pair.kind == "product":
+        value = graph("Mul", a, b)
     else:
-        value = graph("Mul" if pair.kind == "product" else "Div", a, b)
+        value = graph("Div", a, graph("Abs", graph("Where", graph("Less", b, 0.0), 0.0, b)))
     for beyond, bound in ("Greater", LARGEST_PAIR), ("Less", -LARGEST_PAIR):
         value = graph("Where", graph(beyond, value, bound), bound, value)
     return graph("Cast", value, to=FLOAT)
