@@ -17,10 +17,10 @@ ADDED = {"exposure": Field(name="years", type="numeric"), "offset": Field(name="
 CLASSES = ["=low", "mid", "hög"]
 # Of the default columns. `owner` is 0 or missing in many rows, and `Stamp` is shifted to be 0 in some.
 PAIRS = [
-    Pair(kind="sum", columns=(0, 1), factor=-0.37),
+    Pair(kind="sum", columns=(0, 1), factor=-0.37, fills=(41.3, None), usual=[(30.0, 5.0), (50.0, 40.0)]),
     Pair(kind="product", columns=(0, 3), centres=(40.0, 0.1)),
     Pair(kind="ratio", columns=(0, 1)),
-    Pair(kind="ratio", columns=(1, 2)),
+    Pair(kind="ratio", columns=(1, 2), fills=(None, 2.0)),
 ]
 # The card's own fields, each output's link, and the calibration.
 TASKS = {

@@ -53,7 +53,10 @@ class Pair(Strict):
     columns: tuple[NonNegativeInt, NonNegativeInt]
     centres: tuple[float, float] = (0.0, 0.0)
     factor: float = 1.0
-    usual: tuple[float, float] = (0.0, 0.0)  # each column's median, from which explanations measure its part
+    # What stands in for a missing a or b, where the other column says most of the pair by itself.
+    fills: tuple[float | None, float | None] = (None, None)
+    # Evenly spaced quantiles of both, by which explanations find each one's part. Without any, the parts are equal.
+    usual: list[tuple[float, float]] = Bounds([], max_length=32)
 
 
 class Encoding(Strict):

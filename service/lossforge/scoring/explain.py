@@ -7,9 +7,8 @@ import numpy as np
 
 from lossforge.bundle import NODE, Forest
 from lossforge.bundle.scales import stretch, to_margins
-from lossforge.features import Pair
-from lossforge.features.pairs import with_pairs
-from lossforge.runtime.arrays import Floats, Indices, Singles
+from lossforge.runtime.arrays import Floats, Indices
+from lossforge.scoring.pair_parts import PairParts
 from lossforge.scoring.predictor import Predictor
 from lossforge.scoring.shap import TreeShap
 
@@ -36,7 +35,8 @@ class Explainer:
         encoding, fields = predictor.bundle.encoding, len(predictor.fields)
         # Each pair's contribution is gathered after the fields', and then shared by its two inputs.
         places = [*(column.input for column in encoding.columns), *range(fields, fields + len(encoding.pairs))]
-        self._places, self._encoding = np.array(places, np.int64), encoding
+        self._places = np.array(places, np.int64)
+        self._pairs = [PairParts(predictor, number) for number in range(len(encoding.pairs))]
         self._scale = predictor.bundle.card.scale
         self.base = to_margins(self._scale, self._shap.base)
 
@@ -44,36 +44,20 @@ class Explainer:
         """[rows, the predictor's fields, outputs]."""
         predictor, cells = self._predictor, np.ascontiguousarray(cells)
         predictor.offsets(cells)  # Refuses a row that has no exposure or offset.
-        matrix, encoding = predictor.encoder.matrix(cells), self._encoding
-        totals = np.zeros((len(cells) + len(encoding.pairs), len(self.base), cells.shape[1]))
+        matrix = predictor.encoder.matrix(cells)
+        totals = np.zeros((len(cells) + len(self._pairs), len(self.base), cells.shape[1]))
         self._shap.add(matrix, self._places, totals)
         totals, of_pairs = totals[: len(cells)], totals[len(cells) :]
-        for column, (pair, whole) in enumerate(zip(encoding.pairs, of_pairs, strict=True), len(encoding.columns)):
-            first, second = (encoding.columns[at].input for at in pair.columns)
-            lead = self._lead_of_first(matrix, column, pair)
-            totals[first] += (whole + lead) / 2
-            totals[second] += (whole - lead) / 2
+        for pair, whole in zip(self._pairs, of_pairs, strict=True):
+            of_first = pair.of_first(matrix, whole)
+            totals[pair.inputs[0]] += of_first
+            totals[pair.inputs[1]] += whole - of_first
         if self._scale.kind != "linear":
             totals *= self._in_margins(totals.sum(axis=0).T).T
         for index in range(len(predictor.encoder.inputs), len(cells)):
             exposure = predictor.fields[index] is predictor.bundle.card.exposure
             totals[index] = predictor.offset_shares[:, None] * (np.log(cells[index]) if exposure else cells[index])
         return totals.transpose(2, 0, 1)
-
-    def _lead_of_first(self, matrix: Singles, column: int, pair: Pair) -> Floats:
-        """[outputs, rows]: how much more a pair's first column adds than its second.
-
-        Shapley values for two differ by what each does alone, with the other at its usual value. So a high income
-        counts against a high `debt / income`, and is not blamed for it.
-        """
-        own, alone = matrix[:, column].copy(), []
-        for other in 1, 0:
-            both = matrix.T[list(pair.columns)]
-            both[other] = pair.usual[other]
-            matrix[:, column] = with_pairs(both, [pair.model_copy(update={"columns": (0, 1)})])[2]
-            alone.append(self._predictor.scorer.margins(matrix).T)
-        matrix[:, column] = own
-        return np.where(np.isnan(own), 0, alone[0] - alone[1])
 
     def _in_margins(self, moves: Floats) -> Floats:
         """What a unit of the sum is worth on each row's way from the base, so that the parts still add up."""

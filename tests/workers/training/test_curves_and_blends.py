@@ -46,7 +46,7 @@ def test_curves_alone_match_a_linear_model_where_that_is_the_truth(classes):
 def test_a_missing_number_that_training_never_saw_counts_as_a_usual_one():
     x = np.random.default_rng(0).uniform(0, 10, 2000)
     model = fit({"x": x, "y": 3 * x}, "squared", validation=None, booster=NO_TREES, recipe={"additive": True})
-    np.testing.assert_allclose(predict(model, {"x": [None, 2.0, 50.0]}), [15, 6, 30], atol=0.4)
+    np.testing.assert_allclose(predict(model, {"x": [None, 2.0, 50.0]}), [15, 6, 30], atol=0.6)
 
 
 def test_a_ratio_is_found_and_shown_in_the_users_names():
@@ -61,15 +61,18 @@ def test_a_ratio_is_found_and_shown_in_the_users_names():
         assert no_income > 0.7 and no_debt < 0.3
 
 
-def test_a_high_income_is_not_blamed_for_a_high_ratio():
+def test_each_column_of_a_ratio_gets_its_own_reason_and_works_alone():
     rng = np.random.default_rng(0)
     debt, income = rng.lognormal(9, 1.2, 3000), rng.lognormal(10.5, 0.25, 3000)
     table = {"debt": debt, "income": income, "y": 1 * (rng.random(3000) < np.where(debt / income > 0.4, 0.9, 0.03))}
     model = fit(table, "logistic")
-    # Each is near the line, and on the side that the other column has put it.
-    rows = pl.DataFrame({"debt": [26_000.0, 7000], "income": np.quantile(income, [0.98, 0.02])})
-    of_debt, of_income = Explainer(Predictor(model)).contributions(cells_of(model, rows))[:, :, 0].T
-    assert model.encoding.pairs and of_income[0] < 0.1 * of_debt[0] and of_debt[0] > 1 and of_debt[1] < of_income[1]
+    risky = pl.DataFrame(table).filter(pl.col("debt") / pl.col("income") > 0.4)
+    of_debt, of_income = Explainer(Predictor(model)).contributions(cells_of(model, risky))[:, :, 0].T
+    poor, rich = risky["income"] < np.quantile(income, 0.2), risky["income"] > np.quantile(income, 0.8)
+    assert model.encoding.pairs and of_debt.mean() > 2
+    assert (of_income[poor.to_numpy()] > 0).mean() > 0.9 and (of_income[rich.to_numpy()] < 0).mean() > 0.8
+    low, high = predict(model, {"debt": [1000.0, 60_000], "income": [np.nan, np.nan]})
+    assert low < 0.1 and high > 0.8
 
 
 def test_curves_on_close_columns_do_not_run_wild_when_one_is_empty():

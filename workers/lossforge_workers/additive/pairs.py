@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from lossforge.features import Pair
 from lossforge.features.encoding import PairKind
@@ -18,6 +19,7 @@ from lossforge.runtime.jit import compiled
 from lossforge.tasks.cutoffs import PAIR_EVIDENCE
 from lossforge_workers.additive.fit import fit_additive
 from lossforge_workers.additive.sample import Sample
+from lossforge_workers.additive.usual_values import with_usual_values
 from lossforge_workers.matrix.design import Design
 
 MOST_PAIRS, DOUBLED = 8, 2
@@ -35,7 +37,6 @@ class _Column:
     is_number: bool
     is_amount: bool  # its zero and its unit mean something
     least: float
-    median: float
     mean: float
     spread: float
 
@@ -64,14 +65,16 @@ def find_pairs(sample: Sample, times: Container[int]) -> list[Pair]:
     # What a curve has left of one column shows in every pair that has it.
     evidence -= np.maximum(_evidence(values, gradient), 0)[[pair.columns for pair in tried]].max(axis=1)
     order = np.argsort(-evidence, kind="stable")
-    return _varied([tried[number] for number in order if evidence[number] >= LEAST_EVIDENCE])
+    chosen = _varied([tried[number] for number in order if evidence[number] >= LEAST_EVIDENCE])
+    return [with_usual_values(pair, values[list(pair.columns)], design) for pair in chosen]
 
 
 def _in_products(columns: Singles, gradient: Singles) -> list[int]:
     """A few columns whose product tells something. By themselves they may tell nothing."""
     if len(columns) <= MOST_COLUMNS:
         return []
-    sides = np.nan_to_num(np.sign(columns - np.ma.median(np.ma.masked_invalid(columns), axis=1).filled(0)[:, None]))
+    medians = np.array([pl.Series(values).drop_nans().median() or 0 for values in columns], np.float32)
+    sides = np.nan_to_num(np.sign(columns - medians[:, None]))
     scores = np.triu(np.abs((sides * gradient) @ sides.T), 1) / (np.linalg.norm(gradient) or 1)
     strongest = np.argsort(-scores, axis=None, kind="stable")[: MOST_COLUMNS // 4]
     return [int(at) for cell in strongest if scores.flat[cell] > PAIR_EVIDENCE for at in divmod(cell, len(columns))]
@@ -90,7 +93,7 @@ def _describe(at: int, values: Singles, design: Design) -> _Column | None:
     column, present = design.encoding.columns[at], values[~np.isnan(values)].astype(np.float64)
     if len(present) < 2 or column.kind not in ("number", "trend", "lookup"):
         return None
-    low, median, high = np.quantile(present, [0.01, 0.5, 0.99])
+    low, high = np.quantile(present, [0.01, 0.99])
     usual = np.clip(present, low, high)
     is_amount = column.kind == "number" and not column.shift
     described = _Column(
@@ -99,7 +102,6 @@ def _describe(at: int, values: Singles, design: Design) -> _Column | None:
         column.kind == "number",
         is_amount,
         present.min(),
-        median,
         _short(usual.mean()),
         usual.std(),
     )
@@ -113,7 +115,7 @@ def _short(number: float) -> float:
 
 def _candidates(a: _Column, b: _Column, times: Container[int]) -> Iterator[Pair]:
     def pair(kind: PairKind, first: _Column = a, second: _Column = b, **more: Any) -> Pair:
-        return Pair(kind=kind, columns=(first.at, second.at), usual=(first.median, second.median), **more)
+        return Pair(kind=kind, columns=(first.at, second.at), **more)
 
     if a.is_date and b.is_date:
         yield pair("sum", factor=-1.0)

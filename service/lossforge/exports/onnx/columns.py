@@ -49,7 +49,11 @@ def add_matrix(graph: Graph, encoding: Encoding, used: list[int]) -> str:
 def _add_pair(graph: Graph, pair: Pair, columns: list[str]) -> str:
     # A runtime may drop a cast to float that is followed at once by one back, and with it the rounding.
     negated = [graph("Cast", graph("Neg", column), to=DOUBLE) for column in columns]
-    a, b = (graph("Sub", graph("Neg", each), centre) for each, centre in zip(negated, pair.centres, strict=True))
+    doubles = [graph("Neg", each) for each in negated]
+    a, b = (
+        graph("Sub", value if fill is None else graph("Where", graph("IsNaN", value), fill, value), centre)
+        for value, fill, centre in zip(doubles, pair.fills, pair.centres, strict=True)
+    )
     if pair.kind == "sum":
         value = graph("Add", a, graph("Mul", b, pair.factor))
     elif pair.kind == "product":
