@@ -1,5 +1,10 @@
 """Servers that the whole run shares. Each starts when a test first asks for it."""
 
+import os
+
+# Before NumPy loads, as in the service: a pool of these would spin beside the other tests.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import pytest
 
 from tests.support.servers import Postgres, Redis, SeaweedS3

@@ -32,7 +32,7 @@ def set_up_pools(threads: int) -> None:
     """Set up the libraries' pools. They read these once, so call this before importing them."""
     for variable in ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
         os.environ.setdefault(variable, str(threads))
-    # Nothing here multiplies large matrices, and a BLAS pool would spin beside XGBoost's.
+    # A BLAS pool would spin beside XGBoost's, and its sums would change with the number of threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator holds on to what its finished threads have freed.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -7,7 +7,7 @@ from lossforge.planning import Fold
 from lossforge.schemas.specs import Booster, Recipe, Validation
 from lossforge.tasks import cutoffs
 from lossforge_workers.training.blend import choose_blend
-from lossforge_workers.training.choose_recipe import choose_recipe, choose_scale, filled_in, may_take_logs
+from lossforge_workers.training.choose_recipe import choose_recipe, choose_scale, filled_in, may_take_logs, needs_centre
 from lossforge_workers.training.choose_settings import choose_settings, haste, likeliest
 from lossforge_workers.training.entrant import Entrant
 from lossforge_workers.training.fits import Fits
@@ -36,7 +36,7 @@ def choose(work: Workspace) -> Chosen:
 def choose_without_validation(work: Workspace) -> tuple[Recipe, Booster]:
     """Rows are set aside only for what the spec leaves open. With a learning rate given, that is the scale alone."""
     plan, width = work.plan, work.source.width
-    from_centre = plan.is_rough or (plan.is_staged and plan.spec.recipe.scale == "log")
+    from_centre = plan.is_rough or needs_centre(plan, plan.spec.recipe)
     recipe = filled_in(plan, categories="all", months=True, centre=UNMEASURED_CENTRE * from_centre)
     paced = (plan.spec.booster.learning_rate is not None and not plan.is_rough) or plan.exact
     if (paced and not may_take_logs(plan)) or len(plan.data) < cutoffs.FEWEST_ROWS_TO_SET_ASIDE:

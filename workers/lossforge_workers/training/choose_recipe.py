@@ -23,8 +23,7 @@ def first_entrant(work: Workspace, folds: Sequence[Fold]) -> Entrant:
     # After a split by time, a month that was seen once stands for that stretch of time, and would bring it back.
     first = filled_in(work.plan, categories=categories, months=work.plan.time is None)
     entrant = Entrant(Fits(work, folds, first))
-    # Under one spread for all rows, only the largest would count. So on a log scale, the centre comes first.
-    from_centre = work.plan.is_staged and first.scale == "log" and work.plan.spec.recipe.centre is None
+    from_centre = needs_centre(work.plan, first) and work.plan.spec.recipe.centre is None
     return entrant.centred() if from_centre else _past_rough_ground(entrant)
 
 
@@ -48,6 +47,11 @@ def filled_in(plan: Plan, **first: object) -> Recipe:
     likeliest = plan.spec.effort == "fast" and may_add_trees(plan)
     usual |= {"additive": likeliest, "pairs": likeliest, "blend": []}
     return Recipe.model_validate(usual | first | plan.spec.recipe.model_dump(exclude_none=True))
+
+
+def needs_centre(plan: Plan, recipe: Recipe) -> bool:
+    """Under one spread for all rows, only the largest would count. So on a log scale, the centre comes first."""
+    return plan.is_staged and recipe.scale == "log"
 
 
 def may_add_trees(plan: Plan) -> bool:

@@ -7,7 +7,7 @@ deep trees. The race starts from the likeliest kind, and goes on only in a direc
 from dataclasses import replace
 
 from lossforge.tasks.cutoffs import CLEARLY, FAR_AHEAD, LARGE_ROWS, SMALL_ROWS
-from lossforge_workers.training.choose_recipe import may_add_trees
+from lossforge_workers.training.choose_recipe import may_add_trees, needs_centre
 from lossforge_workers.training.choose_settings import (
     DEEP,
     DEEPER,
@@ -77,9 +77,9 @@ def _has_pairs(entrant: Entrant) -> bool:
 
 def _race_curves(field: _Field, trees: Entrant) -> Entrant:
     """Where the trees head for the centre first, the curves may too, or may follow the loss itself."""
-    curved, recipe = field.enter(trees.variant(additive=True)), trees.fits.recipe
+    curved, plan, recipe = field.enter(trees.variant(additive=True)), trees.fits.plan, trees.fits.recipe
     # With neither centre nor blur a fit starts elsewhere, and so could not join these in a blend.
-    if not recipe.centre or recipe.blur == 0 or trees.fits.plan.spec.recipe.centre is not None:
+    if not recipe.centre or recipe.blur == 0 or plan.spec.recipe.centre is not None or needs_centre(plan, recipe):
         return curved
     direct = field.enter(curved.variant(centre=0))
     return direct if _beats(direct, curved) else curved

@@ -47,10 +47,6 @@ def _plan_spread(work: Workspace, recipe: Recipe) -> tuple[SpreadPlan, float]:
     # What the spec says of the trees is left out, so that the resolved spec plans the same spread again.
     plain = replace(plan, held_table=plan.table, held_data=plan.data).choosing(booster=Booster(), recipe=recipe)
     pilot = first_entrant(replace(work, plan=plain), plain.split(Validation(folds=FOLDS), plan.spec.seed))
-    if may_curve := not plan.table.profile.sparse:  # the nearer the centre, the truer its errors
-        pilot = min(
-            pilot, pilot.variant(additive=not pilot.fits.recipe.additive), key=lambda each: each.history.best_score
-        )
     fits, scale = pilot.fits, plan.terrain.scale
     centres = to_sums(scale.of(0), pilot.margins[:, 0] - plan.data.added)
     starts, watched = fits.spread_starts(centres), fits.watched_rows()
@@ -68,7 +64,7 @@ def _plan_spread(work: Workspace, recipe: Recipe) -> tuple[SpreadPlan, float]:
         found = settings.model_copy(update={"rounds": history.best_round})
         return SpreadPlan(centres, found, additive), history.best_score
 
-    return min(map(trial, [False, True] if may_curve else [False]), key=lambda tried: tried[1])
+    return min(map(trial, [False] if plan.table.profile.sparse else [False, True]), key=lambda tried: tried[1])
 
 
 def _held_out_loss(
