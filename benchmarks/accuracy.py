@@ -43,9 +43,10 @@ def run_ours(service, table, files, label, **spec):
     took = time.perf_counter() - start
     if table.score != "classes":
         return table.measure(label, scored["prediction"].to_numpy()), took
-    columns = [f"p_{number}" for number in range(label.max() + 1)]
-    chances = [scored[name].to_numpy() if name in scored.columns else np.zeros(len(label)) for name in columns]
-    return table.measure(label, np.column_stack(chances)), took
+    classes = service.card(model)["classes"]
+    chances = np.zeros((len(label), max(label.max(), *map(int, classes)) + 1))  # a rare class may have no training row
+    chances[:, list(map(int, classes))] = scored.select(f"prediction_{name}" for name in classes).to_numpy()
+    return table.measure(label, chances), took
 
 
 def summarise(name, runs):

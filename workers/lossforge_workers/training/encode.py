@@ -28,6 +28,7 @@ from lossforge_workers.progress import Progress
 Lookups = dict[int, list[Lookup]]
 
 PILOT = Booster(rounds=40, learning_rate=0.3, max_depth=3, reg_lambda=10, min_child_weight=10, max_bin=256)
+PILOT_TREES, FEWEST_PILOT_ROUNDS = 160, 12
 PILOT_ROWS, PILOT_CELLS = (5000, 50_000), 2_000_000
 MOST_OUTPUTS, MOST_PAIRED_OUTPUTS = 8, 3
 
@@ -82,7 +83,8 @@ def _train_pilot(source: Source, design: Design, positions: Indices, sample: Ind
     matrix = np.concatenate(list(source.rows(design, positions[sample], "train").chunks()))
     trainer = CpuTrainer([Rows(partial(matrix.take, axis=0), np.arange(len(matrix)), design.width)], [], 256, 1)
     unwatched = Watch(lambda *sums: {}, slice(0))
-    run = Run("encode", [start.problem.take(sample)], [[]], PILOT, 0, unwatched)
+    rounds = int(np.clip(PILOT_TREES // start.problem.shape[0], FEWEST_PILOT_ROUNDS, PILOT.rounds or 0))
+    run = Run("encode", [start.problem.take(sample)], [[]], PILOT.model_copy(update={"rounds": rounds}), 0, unwatched)
     (forest,) = trainer.boost(run, Progress()).forests()
     average_unseen(forest, design.categories)
     return forest
