@@ -48,6 +48,16 @@ def test_the_held_out_score_is_one_machines(service, cluster, loss):
     assert all(count > before[worker] for worker, count in tasks_run(client).items())
 
 
+def test_curves_pairs_and_a_blend_are_one_machines(service, cluster):
+    rows = sample(rows=3000)
+    data, scores = pl.DataFrame(rows | {"y": rows["y"] + 2000 * rows["a"] * rows["b"]}).write_csv(), []
+    recipe = {"additive": True, "pairs": True, "blend": [{"share": 0.3, "booster": QUICK}]}
+    for where in service, cluster[0]:
+        model = where.train(data, "y", "squared", effort="fast", booster=QUICK, recipe=recipe)
+        scores.append(where.card(model)["metrics"]["loss"])
+    assert scores[1] == pytest.approx(scores[0], rel=0.05)
+
+
 def test_spellings_that_the_target_tells_apart_stay_apart(cluster):
     service, client = cluster
     before, fresh = tasks_run(client), with_effects(UNITS, seed=1)
