@@ -19,13 +19,6 @@ PEERS = ("callback", "xgboost", "lightgbm", "catboost", "chimeraboost", "autoglu
 RIVALS = {"fast": "lightgbm", "balanced": "chimeraboost", "best": "autogluon"}
 
 
-def write_files(table, directory):
-    files = [directory / name for name in ("train.csv", "test.csv")]
-    for part, file in zip(parts := table.split(), files, strict=True):
-        part.to_csv(file, index=False)
-    return files, parts[1][table.target]
-
-
 def run_peer(name, table, files, label, threads, kept):
     """Its score and seconds, or None if it has no fitting loss. `kept` is a directory for the answer."""
     file = kept / f"{name}-{threads}-{table.name.replace('/', '-')}.json"
@@ -63,7 +56,8 @@ def run_group(service, group, options, kept):
     spec = {"effort": options.effort, "tune": options.trials and {"trials": options.trials}}
     print(f"\n| Table | Score | Ours | {' | '.join(names)} |\n|{'---|' * (3 + len(names))}")
     for table in GROUPS[group]:
-        files, label = write_files(table, service.directory)
+        files, _, test = table.written(service.directory)
+        label = test[table.target]
         peers = {name: run_peer(name, table, files, label, options.threads, kept) for name in names}
         if any(peers.values()):
             ours = run_ours(service, table, files, label, **spec)

@@ -48,6 +48,13 @@ class Table:
         held = frame.index % 5 == 4
         return frame[~held], frame[held]
 
+    def written(self, directory):
+        """The files of the training and held-out rows, and then both as frames."""
+        files, parts = [directory / name for name in ("train.csv", "test.csv")], self.split()
+        for part, file in zip(parts, files, strict=True):
+            part.to_csv(file, index=False)
+        return files, *parts
+
     def measure(self, label, prediction):
         label = np.asarray(label, float)
         if self.score == "asymmetric":

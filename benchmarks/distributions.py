@@ -39,20 +39,13 @@ TIMES = [
 SIDES = ("aft", "cox", "sksurv", "ours")
 
 
-def written(service, table):
-    files, parts = [service.directory / name for name in ("train.csv", "test.csv")], table.split()
-    for part, file in zip(parts, files, strict=True):
-        part.to_csv(file, index=False)
-    return files, *parts
-
-
 def pinball(label, quantiles):
     excess = label - quantiles
     return np.maximum(excess * LEVELS, excess * (LEVELS - 1)).mean()
 
 
 def compare_amounts(service, table):
-    files, _, test = written(service, table)
+    files, _, test = table.written(service.directory)
     label, theirs = test[[table.target]].to_numpy(float), peer("quantiles.py", *files, table.target)
     start = time.perf_counter()
     model = service.train(files[0], table.target, "distribution")
@@ -66,7 +59,7 @@ def compare_amounts(service, table):
 
 
 def compare_times(service, table, event):
-    files, train, _ = written(service, table)
+    files, train, _ = table.written(service.directory)
     model = service.train(files[0], table.target, "survival", columns={"event": event})
     horizons = np.quantile(train[table.target][train[event] == 1], [0.25, 0.5, 0.75], method="lower")
     lasting = pl.DataFrame({str(at): service.batch(model, files[1], above=at)["prediction"] for at in horizons})

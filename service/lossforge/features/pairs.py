@@ -30,6 +30,11 @@ def with_pairs(columns: Singles, pairs: Sequence[Pair]) -> Singles:
     return matrix
 
 
+def pair_values(pair: Pair, both: Singles) -> Singles:
+    """One pair alone, from its two columns [2, rows]."""
+    return np.asarray(with_pairs(both, [pair.model_copy(update={"columns": (0, 1)})])[2])
+
+
 @compiled
 def fill_pairs(matrix: Singles, table: Floats) -> None:
     """Into the last columns of [columns, rows]."""

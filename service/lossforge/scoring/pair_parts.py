@@ -6,7 +6,7 @@ high `debt / income`, and is not blamed for it.
 
 import numpy as np
 
-from lossforge.features.pairs import with_pairs
+from lossforge.features.pairs import pair_values
 from lossforge.runtime.arrays import Array, Floats, Indices, Singles
 from lossforge.scoring.predictor import Predictor
 
@@ -55,5 +55,4 @@ class PairParts:
 
     def _values(self, first: Array, second: Array) -> Singles:
         both = np.array(np.broadcast_arrays(first, second), np.float32)
-        of_two = self._pair.model_copy(update={"columns": (0, 1)})
-        return np.asarray(with_pairs(both.reshape(2, -1), [of_two])[2].reshape(both.shape[1:]))
+        return pair_values(self._pair, both.reshape(2, -1)).reshape(both.shape[1:])

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from lossforge.features import Pair
-from lossforge.features.pairs import with_pairs
+from lossforge.features.pairs import pair_values
 from lossforge.runtime.arrays import Singles
 from lossforge_workers.matrix.design import Design
 
@@ -15,11 +15,11 @@ LEAST_AGREEMENT, TOGETHER = 0.7, 0.9
 def with_usual_values(pair: Pair, both: Singles, design: Design) -> Pair:
     """A gap is filled with the median only where that keeps the pair's order: for `debt / income` it may, and for
     `price - paid` it would not. A missing pair counts as an average one, as an unseen level must."""
-    of_two, medians, fills = [pair.model_copy(update={"columns": (0, 1)})], np.nanmedian(both, axis=1), []
+    whole, medians, fills = pair_values(pair, both), np.nanmedian(both, axis=1), []
     for side in 0, 1:
         filled = both.copy()
         filled[side] = medians[side]
-        keeps_order = _agreement(with_pairs(both, of_two)[2], with_pairs(filled, of_two)[2]) > LEAST_AGREEMENT
+        keeps_order = _agreement(whole, pair_values(pair, filled)) > LEAST_AGREEMENT
         fills.append(float(medians[side]) if keeps_order and pair.columns[side] not in design.lookups else None)
     # Of two columns that move together, neither does anything alone.
     count = 0 if abs(_agreement(both[0], both[1])) > TOGETHER else USUAL_VALUES
